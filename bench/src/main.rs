@@ -1,0 +1,3 @@
+//! Measures the release binary from outside.
+
+fn main() {}

@@ -1,0 +1,244 @@
+//! Objects cut down to what routing reads, with the API server's defaults applied.
+//!
+//! A change that routing cannot see, such as a new label or status, gives an equal record.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use isoline_base::{Kind, Revision, Str};
+
+use crate::httpproxy;
+
+/// One object, without its name.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// An HTTPProxy.
+    HttpProxy(Arc<HttpProxy>),
+    /// A TLSCertificateDelegation.
+    Delegation(Delegation),
+    /// An Ingress.
+    Ingress(Arc<Ingress>),
+    /// A Service.
+    Service(Service),
+    /// An EndpointSlice.
+    EndpointSlice(EndpointSlice),
+    /// A Secret.
+    Secret(Secret),
+    /// An object whose name could be read but whose content could not. It counts as absent. Never
+    /// an HTTPProxy, which carries its own faults.
+    Malformed(Kind, FieldFault),
+}
+
+impl Record {
+    /// The object's kind.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::HttpProxy(_) => Kind::HttpProxy,
+            Self::Delegation(_) => Kind::Delegation,
+            Self::Ingress(_) => Kind::Ingress,
+            Self::Service(_) => Kind::Service,
+            Self::EndpointSlice(_) => Kind::EndpointSlice,
+            Self::Secret(_) => Kind::Secret,
+            Self::Malformed(kind, _) => *kind,
+        }
+    }
+}
+
+/// A field that is unknown or cannot be read. Never quotes a Secret's data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldFault {
+    /// Such as `spec.routes[0].timeoutPolicy`.
+    pub path: Box<str>,
+    /// What is wrong with it.
+    pub message: Box<str>,
+}
+
+impl fmt::Display for FieldFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.message)
+    }
+}
+
+/// The annotations that Isoline may read on an object's kind, sorted by their full names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Annotations(pub Box<[(Str, Str)]>);
+
+impl Annotations {
+    /// The value of the annotation called `name`.
+    pub fn get(&self, name: &str) -> Option<&Str> {
+        self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+}
+
+/// An HTTPProxy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HttpProxy {
+    /// Which revision this is.
+    pub revision: Revision,
+    /// Its ingress class, from an annotation or else from its specification.
+    pub class: Option<Str>,
+    /// Its specification, less the fields in `faults`.
+    pub spec: httpproxy::Spec,
+    /// The fields that could not be read. Any makes the object invalid.
+    pub faults: Box<[FieldFault]>,
+}
+
+/// A TLSCertificateDelegation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delegation {
+    /// What it allows.
+    pub grants: Box<[Grant]>,
+}
+
+/// Lets other namespaces use a Secret in the delegation's own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    /// The Secret's name.
+    pub secret: Str,
+    /// Namespaces, or `*` alone for all.
+    pub namespaces: Box<[Str]>,
+}
+
+/// An Ingress.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ingress {
+    /// Which revision this is.
+    pub revision: Revision,
+    /// When it was created, in Unix seconds; 0 if unknown.
+    pub created: i64,
+    /// Its ingress class, from an annotation or else from its specification.
+    pub class: Option<Str>,
+    /// Those under `projectcontour.io/`, `ingress.kubernetes.io/` and `kubernetes.io/ingress.`.
+    pub annotations: Annotations,
+    /// Takes the requests that no rule takes.
+    pub default_backend: Option<IngressBackend>,
+    /// Which hosts have certificates.
+    pub tls: Box<[IngressTls]>,
+    /// The paths of all its rules, in order.
+    pub paths: Box<[IngressPath]>,
+}
+
+/// A certificate for some hosts of an Ingress.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IngressTls {
+    /// The hosts, as written.
+    pub hosts: Box<[Str]>,
+    /// The Secret's name; may be empty.
+    pub secret: Str,
+}
+
+/// One path of one rule of an Ingress.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IngressPath {
+    /// The rule's host as written; empty for every host.
+    pub host: Str,
+    /// The path; may be empty.
+    pub path: Str,
+    /// How the path is compared.
+    pub path_type: PathType,
+    /// Where its requests go.
+    pub backend: IngressBackend,
+}
+
+/// How the path of an Ingress is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathType {
+    /// The whole path.
+    Exact,
+    /// Whole leading segments.
+    Prefix,
+    /// The controller's choice.
+    ImplementationSpecific,
+}
+
+/// Where an Ingress sends requests.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum IngressBackend {
+    /// A port of the Service with this name.
+    Service(Str, PortRef),
+    /// An object of another kind.
+    Resource,
+}
+
+/// A way to name a port of a Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PortRef {
+    /// By its number.
+    Number(u16),
+    /// By its name.
+    Name(Str),
+}
+
+/// A Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Service {
+    /// Its TCP ports.
+    pub ports: Box<[ServicePort]>,
+    /// Those under `projectcontour.io/`.
+    pub annotations: Annotations,
+    /// Set if its type is ExternalName.
+    pub external_name: Option<Str>,
+    /// Whether its first IP family is IPv6.
+    pub ipv6_first: bool,
+}
+
+/// A port of a Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServicePort {
+    /// May be empty.
+    pub name: Str,
+    /// The Service's number for it, not the pods'.
+    pub port: u16,
+    /// Its `appProtocol`.
+    pub app_protocol: Option<Str>,
+}
+
+/// An EndpointSlice. One of address type FQDN has no endpoints.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EndpointSlice {
+    /// The Service that its `kubernetes.io/service-name` label names.
+    pub service: Option<Str>,
+    /// The names and the pods' numbers of its TCP ports.
+    pub ports: Box<[(Str, u16)]>,
+    /// Its endpoints that are ready, or terminating but still serving.
+    pub endpoints: Box<[Endpoint]>,
+}
+
+/// A pod that can take requests.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// Its first address; Kubernetes gives the others no meaning.
+    pub address: IpAddr,
+    /// False if it is terminating but still serving.
+    pub ready: bool,
+}
+
+/// A Secret. Only the types `kubernetes.io/tls` and `Opaque` keep any data.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret {
+    /// Its type.
+    pub secret_type: Str,
+    /// The entry `tls.crt`, decoded.
+    pub certificate: Option<Bytes>,
+    /// The entry `tls.key`, decoded.
+    pub private_key: Option<Bytes>,
+}
+
+impl Secret {
+    /// Recognises this content after its data has been dropped.
+    pub fn digest(&self) -> u64 {
+        use std::hash::{Hash, Hasher};
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        (self.secret_type.as_str(), &self.certificate, &self.private_key).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+/// Omits the data.
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secret({})", self.secret_type)
+    }
+}

@@ -1,0 +1,1 @@
+//! Durations as Go writes them, such as `1m30s`.

@@ -1,0 +1,1 @@
+//! Compiles records into the model, incrementally.

@@ -1,0 +1,1 @@
+//! Renders the model as Envoy resources, and writes the bootstrap.

@@ -1,0 +1,3 @@
+//! A Kubernetes ingress control plane for Envoy.
+
+fn main() {}

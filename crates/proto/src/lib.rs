@@ -1,0 +1,1 @@
+//! The Envoy messages that Isoline uses.

@@ -1,0 +1,1 @@
+//! Finds what Envoy would refuse before Envoy sees it.

@@ -1,0 +1,1 @@
+//! The resource cache and the xDS protocol.

@@ -1,0 +1,1 @@
+//! Real etcd, kube-apiserver, Envoy and backends for tests.

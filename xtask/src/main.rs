@@ -1,0 +1,3 @@
+//! Project commands: demo, test and bench.
+
+fn main() {}
