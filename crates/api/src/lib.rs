@@ -5,6 +5,7 @@
 mod event;
 pub mod httpproxy;
 pub mod record;
+mod wire;
 
 pub use event::{Event, Sink};
 pub use record::Record;

@@ -1,0 +1,44 @@
+//! What all the types behind the CRDs have in common.
+
+use serde::de::{Deserializer, Visitor};
+
+/// Declares objects of a CRD: every field may be absent, and none may be unknown.
+///
+/// Doc comments become the schema's descriptions. `required` and the other constraints reach the
+/// schema alone, so that an object that breaks one can still be read.
+macro_rules! objects {
+    ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
+        $(#[$attribute])*
+        pub struct $name { $($fields)* }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                Self::deserialize($crate::wire::MapOnly(input))
+            }
+        }
+    )*};
+}
+pub(crate) use objects;
+
+/// Stops a derived struct from taking a list as its fields in order.
+pub(crate) struct MapOnly<D>(pub D);
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for MapOnly<D> {
+    type Error = D::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_map(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+/// A field's default, for `#[serde(default = "number::<1>")]`.
+pub(crate) fn number<const N: i64>() -> i64 {
+    N
+}
