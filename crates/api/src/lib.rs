@@ -1,11 +1,21 @@
 //! Kubernetes wire types, the slim records made from them, and CRD schemas.
 //!
-//! A source turns each object into a [`Record`] on arrival and passes it to a [`Sink`].
+//! A source turns each object into a [`Record`] on arrival, with [`decode()`], and passes it to a
+//! [`Sink`].
 
+mod crd;
+mod decode;
+mod delegation;
 mod event;
 pub mod httpproxy;
+mod names;
 pub mod record;
+mod schema;
+pub mod status;
 mod wire;
 
+pub use crd::crds;
+pub use decode::{DecodeError, Decoded, decode};
 pub use event::{Event, Sink};
+pub use names::{group_version, plural};
 pub use record::Record;

@@ -55,6 +55,13 @@ pub struct FieldFault {
     pub message: Box<str>,
 }
 
+impl FieldFault {
+    /// The fault of the field at `path`.
+    pub fn new(path: impl Into<Box<str>>, message: impl Into<Box<str>>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+}
+
 impl fmt::Display for FieldFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.path, self.message)
@@ -200,9 +207,9 @@ pub struct ServicePort {
 pub struct EndpointSlice {
     /// The Service that its `kubernetes.io/service-name` label names.
     pub service: Option<Str>,
-    /// The names and the pods' numbers of its TCP ports.
+    /// The names and the pods' numbers of its TCP ports, sorted.
     pub ports: Box<[(Str, u16)]>,
-    /// Its endpoints that are ready, or terminating but still serving.
+    /// Its endpoints that are ready, or terminating but still serving, sorted by address.
     pub endpoints: Box<[Endpoint]>,
 }
 

@@ -1,0 +1,94 @@
+//! EndpointSlice.
+
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use super::json::{List, Map, Text};
+use super::metadata::Metadata;
+use super::{Wire, is_tcp, port_number};
+use crate::Record;
+use crate::record::{self, EndpointSlice, FieldFault};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+pub struct Slice<'a> {
+    metadata: Map<Metadata<'a>>,
+    address_type: Text<'a>,
+    ports: List<Map<Port<'a>>>,
+    endpoints: List<Map<Endpoint<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Port<'a> {
+    name: Text<'a>,
+    protocol: Text<'a>,
+    port: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Endpoint<'a> {
+    addresses: List<Text<'a>>,
+    conditions: Map<Conditions>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Conditions {
+    ready: Option<bool>,
+    serving: Option<bool>,
+    terminating: Option<bool>,
+}
+
+impl<'a> Wire<'a> for Slice<'a> {
+    fn metadata(&self) -> &Metadata<'a> {
+        &self.metadata
+    }
+
+    fn into_record(self) -> Result<Record, FieldFault> {
+        let mut ports = Vec::with_capacity(self.ports.len());
+        for (index, port) in self.ports.iter().enumerate() {
+            // A port without a number stands for every port, which no route can use.
+            if is_tcp(&port.protocol, || format!("ports[{index}].protocol"))? && port.port.is_some()
+            {
+                let number = port_number(port.port, || format!("ports[{index}].port"))?;
+                ports.push((port.name.intern(), number));
+            }
+        }
+        let endpoints = match &*self.address_type {
+            "IPv4" => self.usable_endpoints(IpAddr::is_ipv4)?,
+            "IPv6" => self.usable_endpoints(IpAddr::is_ipv6)?,
+            "FQDN" => Box::default(),
+            _ => return Err(FieldFault::new("addressType", "must be IPv4, IPv6 or FQDN")),
+        };
+        // Neither list's order means anything, and the slice controller does not keep it.
+        ports.sort_unstable();
+        let service = self.metadata.labels.service_name.intern_if_set();
+        Ok(Record::EndpointSlice(EndpointSlice { service, ports: ports.into(), endpoints }))
+    }
+}
+
+impl Slice<'_> {
+    fn usable_endpoints(
+        &self,
+        in_family: fn(&IpAddr) -> bool,
+    ) -> Result<Box<[record::Endpoint]>, FieldFault> {
+        let mut usable = Vec::with_capacity(self.endpoints.len());
+        for (index, endpoint) in self.endpoints.iter().enumerate() {
+            let address = endpoint.addresses.first().and_then(|address| address.parse().ok());
+            let address = address.filter(in_family).ok_or_else(|| {
+                let message = format!("must be an {} address", &*self.address_type);
+                FieldFault::new(format!("endpoints[{index}].addresses[0]"), message)
+            })?;
+            let Conditions { ready, serving, terminating } = *endpoint.conditions;
+            let ready = ready.unwrap_or(true);
+            if ready || (serving.unwrap_or(true) && terminating.unwrap_or(false)) {
+                usable.push(record::Endpoint { address, ready });
+            }
+        }
+        usable.sort_unstable_by_key(|endpoint| (endpoint.address, endpoint.ready));
+        Ok(usable.into())
+    }
+}
