@@ -1,0 +1,104 @@
+//! Requests to the API server.
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::{ADDRESS, User};
+use crate::connection::Connection;
+use crate::manifest::split_id;
+use crate::{Request, Response};
+
+/// One kept-alive connection to the API server, opened on first use and again after a restart.
+/// For bulk loading, give one to each task.
+pub struct Api {
+    user: User,
+    connection: Option<Connection>,
+}
+
+impl Api {
+    pub(super) fn new(user: User) -> Self {
+        Self { user, connection: None }
+    }
+
+    /// Sends a JSON body, which may be empty; a PATCH is a merge patch. Any status is a success.
+    pub async fn request(
+        &mut self,
+        method: &str,
+        path: &str,
+        body: impl Into<Bytes>,
+    ) -> Result<Response> {
+        let format = if method == "PATCH" { "merge-patch+json" } else { "json" };
+        self.send(method, path, format, body.into()).await
+    }
+
+    /// Creates or updates one object by server-side apply, and returns it as stored.
+    pub async fn apply(&mut self, object: &Value) -> Result<Value> {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
+        let api_version = text("/apiVersion").context("an object has no apiVersion")?;
+        let kind = text("/kind").context("an object has no kind")?;
+        let name = text("/metadata/name").context("an object has no name")?;
+        let namespace = text("/metadata/namespace").unwrap_or("default");
+        let path = object_path(api_version, kind, namespace, name) + "?fieldManager=lab&force=true";
+        let response = self.send("PATCH", &path, "apply-patch+yaml", object.to_string().into());
+        response.await?.ok().with_context(|| format!("cannot apply {kind} {name}"))?.json()
+    }
+
+    async fn send(
+        &mut self,
+        method: &str,
+        path: &str,
+        format: &str,
+        body: Bytes,
+    ) -> Result<Response> {
+        Request::new(&format!("https://{ADDRESS}{path}"))
+            .method(method)
+            .header("authorization", &format!("Bearer {}", self.user.name()))
+            .header("content-type", &format!("application/{format}"))
+            .body(body)
+            .send_on(&mut self.connection)
+            .await
+    }
+}
+
+pub(super) fn path_of(kind: &str, id: &str) -> Result<String> {
+    let api_version = match kind {
+        "ConfigMap" | "Event" | "Namespace" | "Node" | "Pod" | "Secret" | "Service" => "v1",
+        "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => {
+            "rbac.authorization.k8s.io/v1"
+        }
+        "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
+        "EndpointSlice" => "discovery.k8s.io/v1",
+        "HTTPProxy" | "TLSCertificateDelegation" => "projectcontour.io/v1",
+        "Ingress" | "IngressClass" => "networking.k8s.io/v1",
+        "Lease" => "coordination.k8s.io/v1",
+        _ => bail!("the lab does not know the API group of {kind}; use `Api::request`"),
+    };
+    let (namespace, name) = split_id(id);
+    Ok(object_path(api_version, kind, namespace, name))
+}
+
+fn object_path(api_version: &str, kind: &str, namespace: &str, name: &str) -> String {
+    let root = if api_version.contains('/') { "apis" } else { "api" };
+    let cluster_scoped = kind.starts_with("ClusterRole")
+        || kind.ends_with("Class")
+        || matches!(
+            kind,
+            "CustomResourceDefinition"
+                | "FlowSchema"
+                | "Namespace"
+                | "Node"
+                | "PriorityLevelConfiguration"
+        );
+    let scope = if cluster_scoped { String::new() } else { format!("/namespaces/{namespace}") };
+    format!("/{root}/{api_version}{scope}/{}/{name}", plural(kind))
+}
+
+fn plural(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    match kind.strip_suffix('y') {
+        Some(stem) if !stem.ends_with('a') => format!("{stem}ies"),
+        _ if kind.ends_with('s') => format!("{kind}es"),
+        _ => format!("{kind}s"),
+    }
+}

@@ -1,0 +1,5 @@
+//! The lab's own promises, checked without Isoline.
+
+mod cluster;
+mod isolation;
+mod network;
