@@ -38,8 +38,8 @@ pub struct Forward {
 pub struct ForwardPolicy {
     /// Whether a request may upgrade to a WebSocket.
     pub websockets: bool,
-    /// Replaces the matched prefix of the path.
-    pub prefix_rewrite: Option<Str>,
+    /// Changes the matched prefix. Only on a route with a [`crate::PathMatch::Prefix`].
+    pub prefix_rewrite: Option<PrefixRewrite>,
     /// For the whole response.
     pub response_timeout: Timeout,
     /// For a request on which nothing moves.
@@ -48,4 +48,14 @@ pub struct ForwardPolicy {
     pub retry: Option<Retry>,
     /// Changes to headers.
     pub headers: HeaderPolicies,
+}
+
+/// What becomes of the prefix that a route matched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PrefixRewrite {
+    /// This text takes its place.
+    Replace(Str),
+    /// One slash takes the place of the prefix and of any slash after it, so that under `/app`
+    /// both `/app/x` and `/appx` become `/x`. Holds an RE2 expression for what is replaced.
+    Strip(Str),
 }
