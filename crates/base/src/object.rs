@@ -5,8 +5,20 @@ use std::fmt;
 use crate::Str;
 
 /// A kind of object that Isoline reads. Displays as the manifest's `kind`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 pub enum Kind {
     /// `projectcontour.io/v1` HTTPProxy.
     #[strum(serialize = "HTTPProxy")]

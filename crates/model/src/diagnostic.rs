@@ -78,8 +78,9 @@ impl fmt::Display for Diagnostic {
 }
 
 /// Displays as the `type` of a status entry. Scripts depend on these names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::IntoStaticStr,
+)]
 #[expect(missing_docs, reason = "docs/routing.md describes them")]
 pub enum Topic {
     EnvoyError,
@@ -95,12 +96,12 @@ pub enum Topic {
 }
 
 /// Displays as the `reason` of a status entry. Scripts depend on these names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::IntoStaticStr,
+)]
 #[expect(missing_docs, reason = "docs/routing.md describes them")]
 pub enum Reason {
     AmbiguousReplacement,
-    AnnotationNotValid,
     DelegationNotPermitted,
     DuplicateMatchConditions,
     DuplicateReplacement,

@@ -9,8 +9,20 @@ use std::sync::Arc;
 use isoline_base::Str;
 
 /// A type of xDS resource. Displays as the short name of its discovery service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray, strum::EnumCount)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+    strum::EnumCount,
+)]
 pub enum ResourceType {
     /// A runtime layer.
     #[strum(serialize = "rtds")]

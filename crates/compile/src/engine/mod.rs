@@ -1,0 +1,270 @@
+//! Keeps every unit's last outcome, and compiles again those whose inputs changed.
+
+mod readers;
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+use isoline_api::Event;
+use isoline_base::{Key, Kind, ObjectRef};
+use isoline_model::{Contribution, Delta, Diagnostic, Report, Verdict};
+use slab::Slab;
+
+use self::readers::Readers;
+use crate::store::{Context, Input, Store};
+use crate::unit::Unit;
+use crate::{Settings, httpproxy};
+
+type NodeId = usize;
+
+/// A unit and its last outcome.
+struct Node {
+    unit: Unit,
+    reads: Box<[Input]>,
+    contributions: Box<[Arc<Contribution>]>,
+    diagnostics: Box<[Diagnostic]>,
+    children: Box<[NodeId]>,
+}
+
+/// What changed since the last [`Compiler::settle`].
+#[derive(Debug, Default)]
+pub struct Output {
+    /// The change to the model.
+    pub delta: Delta,
+    /// Verdicts that may have changed, sorted. None are given before [`Event::Synced`].
+    pub reports: Vec<Report>,
+    /// Secrets to ask the source for.
+    pub fetch: Vec<Key>,
+    /// How many units were compiled.
+    pub compiled: usize,
+}
+
+/// Turns events into changes of the model. After any sequence of events, the model is the one that
+/// a new compiler would make of the same objects.
+pub struct Compiler {
+    store: Store,
+    nodes: Slab<Node>,
+    readers: Readers,
+    /// By depth, so that no unit is compiled only to be dropped by its parent.
+    stale: BTreeSet<(usize, NodeId)>,
+    /// Nodes that keep their previous outcome until a Secret arrives.
+    pending: HashSet<NodeId>,
+    /// Objects whose verdict may have changed.
+    unreported: BTreeSet<ObjectRef>,
+    /// Secrets whose data may have no reader.
+    doubtful_secrets: Vec<Key>,
+    synced: bool,
+    output: Output,
+}
+
+impl Compiler {
+    /// A compiler that knows no objects.
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            store: Store::new(settings),
+            nodes: Slab::new(),
+            readers: Readers::default(),
+            stale: BTreeSet::new(),
+            pending: HashSet::new(),
+            unreported: BTreeSet::new(),
+            doubtful_secrets: Vec::new(),
+            synced: false,
+            output: Output::default(),
+        }
+    }
+
+    /// Takes note of `event`. Nothing is compiled before [`Self::settle`].
+    pub fn apply(&mut self, event: Event) {
+        let changed = match event {
+            Event::Apply(key, record) => self.store.put(key, record),
+            Event::Delete(object) => self.store.remove(object),
+            Event::Fetched(key, secret) => self.store.restore_secret(key, secret),
+            Event::Synced => {
+                self.synced = true;
+                Vec::new()
+            }
+        };
+        for input in changed {
+            let readers = self.readers.of(&input);
+            self.stale.extend(readers.map(|id| (self.nodes[id].unit.depth(), id)));
+            match input {
+                Input::Object(Kind::Secret, key) => self.doubtful_secrets.push(key),
+                Input::Object(kind @ (Kind::HttpProxy | Kind::Ingress), key) => {
+                    self.route_object_changed(ObjectRef::new(kind, key));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Compiles what the events so far have made stale.
+    pub fn settle(&mut self) -> Output {
+        // While lists are still arriving, only the choice of Secrets to keep is worth a compile.
+        if !self.synced && self.doubtful_secrets.is_empty() {
+            return mem::take(&mut self.output);
+        }
+        while let Some((_, id)) = self.stale.pop_first() {
+            self.compile(id);
+        }
+        for key in mem::take(&mut self.doubtful_secrets) {
+            if !self.readers.any(&Input::Object(Kind::Secret, key.clone())) {
+                self.store.withhold_secret(&key);
+            }
+        }
+        if self.synced {
+            self.report();
+        }
+        self.output.fetch.sort_unstable();
+        self.output.fetch.dedup();
+        mem::take(&mut self.output)
+    }
+
+    /// Whether the model so far reflects every object: all lists are in and no fetch is awaited.
+    pub fn is_complete(&self) -> bool {
+        self.synced && self.stale.is_empty() && self.pending.is_empty()
+    }
+
+    /// The verdict on a route object, as of the last [`Self::settle`]. `None` if it is unknown.
+    pub fn verdict(&self, object: &ObjectRef) -> Option<Verdict> {
+        let revision = self.store.revision(object)?;
+        let mut units = self.units_of(object).peekable();
+        let diagnostics: BTreeSet<_> = if units.peek().is_none() {
+            httpproxy::orphan_diagnostics(&mut Context::new(&self.store), &object.key).collect()
+        } else {
+            units.flat_map(|id| self.nodes[id].diagnostics.iter().cloned()).collect()
+        };
+        Some(Verdict { revision, diagnostics: diagnostics.into_iter().collect() })
+    }
+
+    fn units_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
+        self.readers.of(&Input::Object(object.kind, object.key.clone()))
+    }
+
+    fn route_object_changed(&mut self, object: ObjectRef) {
+        let existing = self.units_of(&object).find(|&id| self.nodes[id].unit.depth() == 0);
+        match (existing, self.store.top_unit(&object)) {
+            (None, Some(unit)) => _ = self.add(unit),
+            (Some(id), None) => self.remove(id),
+            _ => {}
+        }
+        self.unreported.insert(object);
+    }
+
+    fn add(&mut self, unit: Unit) -> NodeId {
+        let (object, depth) = (unit.object(), unit.depth());
+        let own = Input::Object(object.kind, object.key.clone());
+        if !self.readers.any(&own) {
+            self.unreported.insert(object);
+        }
+        let id = self.nodes.insert(Node {
+            unit,
+            reads: Box::default(),
+            contributions: Box::default(),
+            diagnostics: Box::default(),
+            children: Box::default(),
+        });
+        self.set_reads(id, Box::new([own]));
+        self.stale.insert((depth, id));
+        id
+    }
+
+    fn remove(&mut self, id: NodeId) {
+        self.set_reads(id, Box::default());
+        let node = self.nodes.remove(id);
+        self.stale.remove(&(node.unit.depth(), id));
+        self.pending.remove(&id);
+        self.output.delta.removed.extend(node.contributions);
+        let object = node.unit.object();
+        if !node.diagnostics.is_empty() || self.units_of(&object).next().is_none() {
+            self.unreported.insert(object);
+        }
+        for child in node.children {
+            self.remove(child);
+        }
+    }
+
+    fn compile(&mut self, id: NodeId) {
+        let mut context = Context::new(&self.store);
+        let outcome = self.nodes[id].unit.compile(&mut context);
+        let (reads, awaited) = context.finish();
+        self.output.compiled += 1;
+        self.set_reads(id, reads);
+        if !awaited.is_empty() {
+            self.output.fetch.extend(awaited);
+            self.pending.insert(id);
+            return;
+        }
+        self.pending.remove(&id);
+
+        let node = &mut self.nodes[id];
+        if *node.diagnostics != outcome.diagnostics {
+            node.diagnostics = outcome.diagnostics.into();
+            self.unreported.insert(node.unit.object());
+        }
+        self.set_contributions(id, outcome.contributions);
+        self.set_children(id, outcome.children);
+    }
+
+    fn set_reads(&mut self, id: NodeId, new: Box<[Input]>) {
+        let old = mem::take(&mut self.nodes[id].reads);
+        for input in old.iter().filter(|input| new.binary_search(input).is_err()) {
+            self.readers.remove(input, id);
+            if let Input::Object(Kind::Secret, key) = input {
+                self.doubtful_secrets.push(key.clone());
+            }
+        }
+        for input in new.iter().filter(|input| old.binary_search(input).is_err()) {
+            self.readers.add(input, id);
+        }
+        self.nodes[id].reads = new;
+    }
+
+    /// Unchanged contributions keep their address and stay out of the delta.
+    fn set_contributions(&mut self, id: NodeId, new: Vec<Contribution>) {
+        let place = |each: &Contribution| {
+            (each.listener.name.clone(), each.host.clone(), each.rank.clone())
+        };
+        let old = mem::take(&mut self.nodes[id].contributions);
+        let mut old: HashMap<_, _> = old.into_iter().map(|each| (place(&each), each)).collect();
+        let delta = &mut self.output.delta;
+        let kept_or_added = |new: Contribution| match old.remove(&place(&new)) {
+            Some(same) if *same == new => same,
+            different => {
+                let new = Arc::new(new);
+                delta.removed.extend(different);
+                delta.added.push(new.clone());
+                new
+            }
+        };
+        self.nodes[id].contributions = new.into_iter().map(kept_or_added).collect();
+        delta.removed.extend(old.into_values());
+    }
+
+    /// Children that are still wanted, in the same scope, are not compiled again.
+    fn set_children(&mut self, id: NodeId, new: Vec<Unit>) {
+        let old = mem::take(&mut self.nodes[id].children);
+        let mut old: HashMap<_, _> =
+            old.into_iter().map(|child| (self.nodes[child].unit.clone(), child)).collect();
+        let children =
+            new.into_iter().map(|unit| old.remove(&unit).unwrap_or_else(|| self.add(unit)));
+        self.nodes[id].children = children.collect();
+        for child in old.into_values() {
+            self.remove(child);
+        }
+    }
+
+    fn report(&mut self) {
+        let waiting: HashSet<_> =
+            self.pending.iter().map(|&id| self.nodes[id].unit.object()).collect();
+        for object in mem::take(&mut self.unreported) {
+            if waiting.contains(&object) {
+                // Its diagnostics are those of an earlier revision.
+                self.unreported.insert(object);
+            } else {
+                self.output.reports.push(Report { verdict: self.verdict(&object), object });
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Failing closed: what an HTTPProxy with an access rule answers while it cannot be served.
+
+use isoline_api::httpproxy::{self as wire, VirtualHost};
+use isoline_api::record::HttpProxy;
+use isoline_model::{Action, Route, RouteMatch};
+
+use super::scope::Placed;
+use super::{Scope, UNAVAILABLE, conditions};
+
+/// 503 on the proxy's matches, so that its requests cannot fall through to a broader route that
+/// lacks the rule. Nothing for a proxy without an access rule.
+pub(super) fn closed_routes(proxy: &HttpProxy, scope: &Scope) -> Vec<Placed> {
+    let spec = &proxy.spec;
+    // A field that cannot be read may be a misspelt access rule.
+    let in_doubt = |within: &str| proxy.faults.iter().any(|fault| fault.path.starts_with(within));
+    let whole_host = spec.virtualhost.as_deref().is_some_and(guards_host);
+    let whole_host = whole_host || in_doubt("spec.virtualhost");
+    if !whole_host && !in_doubt("") && !spec.routes.iter().any(guards_route) {
+        return Vec::new();
+    }
+    (spec.routes.iter().map(|route| widest_match(scope.conditions(), route)))
+        .chain(whole_host.then(|| scope.conditions().clone()))
+        .map(|matches| Placed {
+            route: Route { matches, action: Action::Respond(UNAVAILABLE) },
+            insecure: true,
+        })
+        .collect()
+}
+
+fn guards_host(host: &VirtualHost) -> bool {
+    host.authorization.is_some()
+        || !host.jwt_providers.is_empty()
+        || !host.ip_allow_policy.is_empty()
+        || !host.ip_deny_policy.is_empty()
+        || host.tls.as_ref().is_some_and(|tls| tls.client_validation.is_some())
+}
+
+fn guards_route(route: &wire::Route) -> bool {
+    route.auth_policy.is_some()
+        || route.jwt_verification_policy.is_some()
+        || !route.ip_allow_policy.is_empty()
+        || !route.ip_deny_policy.is_empty()
+}
+
+/// The route's match, leaving out whichever conditions are themselves at fault.
+fn widest_match(inherited: &RouteMatch, route: &wire::Route) -> RouteMatch {
+    conditions::narrow(inherited, &route.conditions, &mut Vec::new()).unwrap_or_else(|_| {
+        let path = conditions::path(&inherited.path, &route.conditions);
+        RouteMatch { path: path.unwrap_or_else(|_| inherited.path.clone()), ..inherited.clone() }
+    })
+}

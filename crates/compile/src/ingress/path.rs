@@ -1,0 +1,67 @@
+//! One path of an Ingress.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use isoline_api::record::{IngressBackend, IngressPath, PathType};
+use isoline_base::{Key, Str};
+use isoline_model::{
+    Action, Backend, Diagnostic, Forward, PathMatch, Reason, Route, RouteMatch, Topic,
+};
+
+use super::annotations::Options;
+use crate::policy::host::limit_wildcard;
+use crate::policy::{service, unless_default};
+use crate::store::Context;
+
+/// An ImplementationSpecific path with any of these is a regular expression.
+const REGEX_MARKS: [char; 6] = ['^', '+', '*', '[', ']', '%'];
+
+pub(super) fn compile(
+    context: &mut Context<'_>,
+    namespace: &Str,
+    host: &str,
+    written: &IngressPath,
+    options: &Options<'_>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Route, Diagnostic> {
+    let text = if written.path.is_empty() { "/" } else { &written.path };
+    let matches = RouteMatch::new(path_match(text, written.path_type)?, Vec::new(), Vec::new());
+    let IngressBackend::Service(name, port) = &written.backend else {
+        let message =
+            format_args!("path {text:?}: backend.resource is not supported; use a Service");
+        return Err(Diagnostic::new(Topic::SpecError, Reason::FieldNotSupported, message));
+    };
+    let cluster =
+        service::resolve(context, Key::new(namespace.clone(), name.clone()), port, warnings)?;
+    let forward = Forward {
+        backends: Box::new([Backend { cluster: Arc::new(cluster), weight: 1, headers: None }]),
+        policy: unless_default(options.policy_for(text)),
+    };
+    Ok(Route { matches: limit_wildcard(host, matches), action: Action::Forward(forward) })
+}
+
+fn path_match(text: &str, path_type: PathType) -> Result<PathMatch, Diagnostic> {
+    let fault = |why: &dyn Display| {
+        let message = format_args!("path {text:?}: {why}");
+        Diagnostic::new(Topic::RouteError, Reason::PathMatchConditionsNotValid, message)
+    };
+    if path_type == PathType::ImplementationSpecific && text.contains(REGEX_MARKS) {
+        isoline_vet::regex(text).map_err(|error| fault(&error))?;
+        return Ok(PathMatch::Regex(text.into()));
+    }
+    if !text.starts_with('/') {
+        return Err(fault(&"it must start with /"));
+    }
+    isoline_vet::path(text).map_err(|error| fault(&error))?;
+    Ok(match (path_type, text.trim_end_matches('/')) {
+        (PathType::Exact, _) => PathMatch::Exact(text.into()),
+        (PathType::ImplementationSpecific, _) => PathMatch::Prefix(text.into()),
+        (PathType::Prefix, "") => PathMatch::Prefix("/".into()),
+        // Envoy refuses these in a segment prefix, and a path never holds them.
+        (PathType::Prefix, _) if text.contains(['?', '#']) => {
+            return Err(fault(&"a Prefix path cannot hold ? or #"));
+        }
+        (PathType::Prefix, segments) => PathMatch::Segments(segments.into()),
+    })
+}

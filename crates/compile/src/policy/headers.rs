@@ -1,0 +1,177 @@
+//! Setting and removing headers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use isoline_api::httpproxy::HeadersPolicy;
+use isoline_base::Str;
+use isoline_model::{HeaderEdits, HeaderValue, HostRewrite, ValuePart};
+
+use super::host::lower_case;
+
+/// The facts about a request that a value may name between percent signs, beside `REQ(...)`.
+const VARIABLES: [&str; 24] = [
+    "DOWNSTREAM_LOCAL_ADDRESS",
+    "DOWNSTREAM_LOCAL_ADDRESS_WITHOUT_PORT",
+    "DOWNSTREAM_LOCAL_PORT",
+    "DOWNSTREAM_LOCAL_SUBJECT",
+    "DOWNSTREAM_LOCAL_URI_SAN",
+    "DOWNSTREAM_PEER_CERT",
+    "DOWNSTREAM_PEER_CERT_V_END",
+    "DOWNSTREAM_PEER_CERT_V_START",
+    "DOWNSTREAM_PEER_FINGERPRINT_1",
+    "DOWNSTREAM_PEER_FINGERPRINT_256",
+    "DOWNSTREAM_PEER_ISSUER",
+    "DOWNSTREAM_PEER_SERIAL",
+    "DOWNSTREAM_PEER_SUBJECT",
+    "DOWNSTREAM_PEER_URI_SAN",
+    "DOWNSTREAM_REMOTE_ADDRESS",
+    "DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT",
+    "DOWNSTREAM_TLS_CIPHER",
+    "DOWNSTREAM_TLS_SESSION_ID",
+    "DOWNSTREAM_TLS_VERSION",
+    "HOSTNAME",
+    "PROTOCOL",
+    "RESPONSE_CODE_DETAILS",
+    "RESPONSE_FLAGS",
+    "UPSTREAM_REMOTE_ADDRESS",
+];
+
+/// Envoy's limit on the headers that one policy sets.
+const MOST_SET: usize = 1000;
+/// Envoy's limit on a value once its percent signs are escaped.
+const LONGEST_VALUE: usize = 16_384;
+/// Envoy's limit on a server name, which a rewritten host becomes.
+const LONGEST_HOST: usize = 255;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HeaderError {
+    #[error("header {0:?} is listed twice")]
+    Repeated(Str),
+    #[error("header {0:?}: {1}")]
+    Refused(Str, String),
+    #[error("the Host header can be set on requests, but not removed or set on responses")]
+    Host,
+    #[error("the new Host must be 1 to {LONGEST_HOST} bytes long")]
+    HostLength,
+    #[error("more than {MOST_SET} headers are set")]
+    TooMany,
+}
+
+/// Names that stand for text known at compile time.
+pub type Constants<'a> = &'a [(&'a str, &'a str)];
+
+pub fn request(
+    policy: Option<&HeadersPolicy>,
+    constants: Constants<'_>,
+) -> Result<(HeaderEdits, Option<HostRewrite>), HeaderError> {
+    let Some(policy) = policy else { return Ok(Default::default()) };
+    if policy.set.len() > MOST_SET {
+        return Err(HeaderError::TooMany);
+    }
+    let mut host = None;
+    let mut set = BTreeMap::new();
+    for entry in &policy.set {
+        let name = lower_case(&entry.name);
+        let refused = |why: String| HeaderError::Refused(entry.name.clone(), why);
+        isoline_vet::header_value(&entry.value).map_err(|error| refused(error.to_string()))?;
+        if name == "host" {
+            host = Some(host_rewrite(&entry.value)?);
+            continue;
+        }
+        check_name(&name)?;
+        let value = parse_value(&entry.value, constants);
+        if escaped_length(&value) > LONGEST_VALUE {
+            return Err(refused(format!("its value is over {LONGEST_VALUE} bytes")));
+        }
+        if set.insert(name, value).is_some() {
+            return Err(HeaderError::Repeated(entry.name.clone()));
+        }
+    }
+    let mut remove = BTreeSet::new();
+    for written in &policy.remove {
+        let name = lower_case(written);
+        check_name(&name)?;
+        if !remove.insert(name) {
+            return Err(HeaderError::Repeated(written.clone()));
+        }
+    }
+    Ok((HeaderEdits { set: set.into_iter().collect(), remove: remove.into_iter().collect() }, host))
+}
+
+pub fn response(
+    policy: Option<&HeadersPolicy>,
+    constants: Constants<'_>,
+) -> Result<HeaderEdits, HeaderError> {
+    match request(policy, constants)? {
+        (edits, None) => Ok(edits),
+        (_, Some(_)) => Err(HeaderError::Host),
+    }
+}
+
+fn check_name(name: &Str) -> Result<(), HeaderError> {
+    if *name == "host" {
+        return Err(HeaderError::Host);
+    }
+    isoline_vet::header_name(name)
+        .map_err(|error| HeaderError::Refused(name.clone(), error.to_string()))
+}
+
+fn host_rewrite(value: &Str) -> Result<HostRewrite, HeaderError> {
+    let source = value.split_once("%REQ(").and_then(|(_, rest)| rest.split_once(")%"));
+    match source {
+        Some((header, _)) if is_word(header) => {
+            Ok(HostRewrite::FromHeader(header.to_ascii_lowercase().into()))
+        }
+        _ if (1..=LONGEST_HOST).contains(&value.len()) => Ok(HostRewrite::Literal(value.clone())),
+        _ => Err(HeaderError::HostLength),
+    }
+}
+
+/// A percent sign is literal unless it opens the name of a constant or of a variable.
+fn parse_value(text: &str, constants: Constants<'_>) -> HeaderValue {
+    let mut parts = Vec::new();
+    let mut literal = String::new();
+    let mut rest = text;
+    while let Some((before, opened)) = rest.split_once('%') {
+        literal.push_str(before);
+        let (name, after) = opened.split_once('%').unwrap_or_default();
+        if let Some((_, value)) = constants.iter().find(|(known, _)| *known == name) {
+            literal.push_str(value);
+            rest = after;
+        } else if VARIABLES.contains(&name) || names_request_header(name) {
+            parts.push(ValuePart::Literal(std::mem::take(&mut literal).into()));
+            parts.push(ValuePart::Variable(name.into()));
+            rest = after;
+        } else {
+            literal.push('%');
+            rest = opened;
+        }
+    }
+    parts.push(ValuePart::Literal((literal + rest).into()));
+    parts.retain(|part| !matches!(part, ValuePart::Literal(text) if text.is_empty()));
+    HeaderValue(parts.into())
+}
+
+/// `REQ(name)`, with an optional `?alternative` inside and `:length` behind.
+fn names_request_header(variable: &str) -> bool {
+    let Some((names, tail)) = variable.strip_prefix("REQ(").and_then(|rest| rest.split_once(')'))
+    else {
+        return false;
+    };
+    let is_length = |digits: &str| !digits.starts_with('+') && digits.parse::<u32>().is_ok();
+    names.splitn(2, '?').all(|name| is_word(name.strip_prefix(':').unwrap_or(name)))
+        && (tail.is_empty() || tail.strip_prefix(':').is_some_and(is_length))
+}
+
+fn is_word(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    !text.is_empty() && text.bytes().all(allowed)
+}
+
+fn escaped_length(value: &HeaderValue) -> usize {
+    let length = |part: &ValuePart| match part {
+        ValuePart::Literal(text) => text.len() + text.matches('%').count(),
+        ValuePart::Variable(name) => name.len() + "%%".len(),
+    };
+    value.0.iter().map(length).sum()
+}

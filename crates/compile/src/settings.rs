@@ -1,0 +1,77 @@
+//! What the operator decides.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use isoline_base::Str;
+use isoline_model::{GatewayId, Listener, ListenerProtocol};
+
+/// The class that is served when none is configured, beside objects that name none.
+const DEFAULT_CLASS: &str = "contour";
+
+/// Settings that stay fixed for the life of a [`crate::Compiler`].
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The ingress classes to serve. Empty stands for `contour` and for no class at all.
+    pub classes: Vec<Str>,
+    /// The only namespaces whose objects count. Empty allows all.
+    pub namespaces: Vec<Str>,
+    /// The only namespaces that may hold root HTTPProxies and Secrets. Empty allows all.
+    pub root_namespaces: Vec<Str>,
+    /// Where HTTPProxy and Ingress serve HTTP.
+    pub http: Arc<Listener>,
+    /// Where they serve HTTPS.
+    pub https: Arc<Listener>,
+}
+
+impl Settings {
+    /// The default gateway's listener for `protocol`, under the name that Contour gives it.
+    pub fn listener(
+        protocol: ListenerProtocol,
+        address: SocketAddr,
+        access_log: &str,
+    ) -> Arc<Listener> {
+        let name = match protocol {
+            ListenerProtocol::Http => "ingress_http",
+            ListenerProtocol::Https => "ingress_https",
+        };
+        Arc::new(Listener {
+            gateway: GatewayId::default(),
+            name: name.into(),
+            address,
+            protocol,
+            access_log: access_log.into(),
+        })
+    }
+
+    pub(crate) fn serves_class(&self, class: Option<&Str>) -> bool {
+        match class.filter(|class| !class.is_empty()) {
+            None => self.classes.is_empty(),
+            Some(class) if self.classes.is_empty() => *class == DEFAULT_CLASS,
+            Some(class) => self.classes.contains(class),
+        }
+    }
+
+    pub(crate) fn watches(&self, namespace: &Str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.contains(namespace)
+    }
+
+    pub(crate) fn is_root_namespace(&self, namespace: &Str) -> bool {
+        self.root_namespaces.is_empty() || self.root_namespaces.contains(namespace)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let on = |protocol, port| {
+            Self::listener(protocol, (Ipv4Addr::UNSPECIFIED, port).into(), "/dev/stdout")
+        };
+        Self {
+            classes: Vec::new(),
+            namespaces: Vec::new(),
+            root_namespaces: Vec::new(),
+            http: on(ListenerProtocol::Http, 8080),
+            https: on(ListenerProtocol::Https, 8443),
+        }
+    }
+}
