@@ -1,1 +1,27 @@
 //! A cluster as a source of objects, and what is written back to it.
+//!
+//! ```text
+//!              ┌─▶ source::Watcher ─▶ source::Mirror ─▶ Sink ─▶ (compiler)
+//!              │                            │                     │    │
+//! API server ──┤                            ▼        report       │    │ fetch
+//!              │◀─ status::Writer ◀─ status::Board ◀──────────────┘    │
+//!              │◀─ election ─┘                                         │
+//!              └─▶ source::Fetcher ◀───────────────────────────────────┘
+//! ```
+//!
+//! The `kube` crate supplies configuration, credentials and connections. Responses are read here
+//! as raw bytes, because its typed calls buffer whole pages and log those that they cannot parse.
+
+mod api;
+mod backoff;
+mod cluster;
+mod election;
+mod error;
+mod metrics;
+mod options;
+mod source;
+mod status;
+
+pub use cluster::{Cluster, Handle};
+pub use error::Error;
+pub use options::{Access, Election, Options};

@@ -1,0 +1,123 @@
+//! Requests to the API server, each with a deadline and a typed failure.
+
+mod complaints;
+mod fault;
+mod resource;
+mod transport;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::{Method, Request, header};
+use tokio::time::{Instant, timeout_at};
+
+use self::complaints::Complaints;
+pub(crate) use self::fault::Fault;
+pub(crate) use self::resource::{Resource, escape};
+pub(crate) use self::transport::{Chunks, KubeTransport, Transport};
+use crate::metrics::Metrics;
+
+/// For a request about one object.
+const SHORT_DEADLINE: Duration = Duration::from_secs(15);
+/// Several times what etcd stores in one value, so that only a broken peer reaches it.
+pub(crate) const LARGEST_OBJECT: usize = 32 << 20;
+/// The API server also names our entries in `managedFields` after this.
+const USER_AGENT: &str = concat!("isoline/", env!("CARGO_PKG_VERSION"));
+
+/// The API server. Clones share connections and what has been logged.
+#[derive(Clone)]
+pub(crate) struct Api {
+    transport: Arc<dyn Transport>,
+    complaints: Arc<Complaints>,
+    pub(crate) metrics: Metrics,
+}
+
+/// The body of a successful response, still arriving.
+pub(crate) struct Body(Chunks);
+
+impl Body {
+    /// The next piece, or `None` after a clean end.
+    pub(crate) async fn next(&mut self, deadline: Instant) -> Result<Option<Bytes>, Fault> {
+        timeout_at(deadline, self.0.next()).await.map_err(|_| Fault::Silent)?.transpose()
+    }
+
+    async fn collect(mut self, deadline: Instant) -> Result<Vec<u8>, Fault> {
+        let mut whole = Vec::new();
+        while let Some(chunk) = self.next(deadline).await? {
+            if whole.len() + chunk.len() > LARGEST_OBJECT {
+                return Err(Fault::Garbled("an oversized response"));
+            }
+            whole.extend_from_slice(&chunk);
+        }
+        Ok(whole)
+    }
+}
+
+impl Api {
+    pub(crate) fn new(transport: Arc<dyn Transport>, metrics: Metrics) -> Self {
+        let complaints = Arc::new(Complaints::new(transport.server()));
+        Self { transport, complaints, metrics }
+    }
+
+    /// Starts a GET whose body is read piece by piece.
+    pub(crate) async fn open(&self, path: &str, deadline: Instant) -> Result<Body, Fault> {
+        self.send(Method::GET, path, Vec::new(), deadline).await
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Vec<u8>, Fault> {
+        self.exchange(Method::GET, path, Vec::new()).await
+    }
+
+    /// Sends `body`, and reads the whole answer.
+    pub(crate) async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<Vec<u8>, Fault> {
+        let deadline = Instant::now() + SHORT_DEADLINE;
+        self.send(method, path, body, deadline).await?.collect(deadline).await
+    }
+
+    /// Counts a failure to `verb` `resource`, and logs it unless its cause is already in the log.
+    pub(crate) fn complain(&self, verb: &'static str, resource: &Resource, fault: &Fault) {
+        self.metrics.count_fault(fault.label());
+        self.complaints.raise(verb, resource, fault);
+        // After silence the idle connections are probably dead too, and each would cost a deadline.
+        if matches!(fault, Fault::Unauthorized | Fault::Silent) {
+            self.transport.renew();
+        }
+    }
+
+    /// Logs that the CRD of `resource` is not installed, once for all namespaces.
+    pub(crate) fn note_absent(&self, resource: &Resource) {
+        self.complaints.note_absent(resource);
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+        deadline: Instant,
+    ) -> Result<Body, Fault> {
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::ACCEPT, "application/json")
+            .header(header::CONTENT_TYPE, "application/json")
+            .header(header::USER_AGENT, USER_AGENT)
+            .body(body)
+            .map_err(|error| Fault::Unreachable(error.to_string()))?;
+        let response = timeout_at(deadline, self.transport.send(request)).await;
+        let (head, chunks) = response.map_err(|_| Fault::Silent)??.into_parts();
+        if head.status.is_success() {
+            self.complaints.withdraw_old();
+            return Ok(Body(chunks));
+        }
+        let explanation = Body(chunks).collect(deadline).await.unwrap_or_default();
+        Err(Fault::from_response(&head, &explanation))
+    }
+}

@@ -1,0 +1,89 @@
+//! Where objects are found on the API server.
+
+use std::fmt::{self, Write};
+
+use isoline_base::{Kind, Str};
+
+/// The objects of one type, in one namespace or in all. Displays as a role would name them.
+#[derive(Clone)]
+pub(crate) struct Resource {
+    group_version: &'static str,
+    pub(crate) plural: &'static str,
+    subresource: &'static str,
+    namespace: Option<Str>,
+}
+
+impl Resource {
+    pub(crate) fn of(kind: Kind, namespace: Option<Str>) -> Self {
+        let group_version = isoline_api::group_version(kind);
+        Self { group_version, plural: isoline_api::plural(kind), subresource: "", namespace }
+    }
+
+    pub(crate) fn leases(namespace: Str) -> Self {
+        Self {
+            group_version: "coordination.k8s.io/v1",
+            plural: "leases",
+            subresource: "",
+            namespace: Some(namespace),
+        }
+    }
+
+    /// The `status` subresource of the same objects.
+    pub(crate) fn status(&self) -> Self {
+        Self { subresource: "/status", ..self.clone() }
+    }
+
+    /// Whether a CRD defines it, so that a cluster may lack it.
+    pub(crate) fn is_custom(&self) -> bool {
+        self.group() == Some("projectcontour.io")
+    }
+
+    /// The path of the document that lists the resources of its group and version.
+    pub(crate) fn discovery(&self) -> String {
+        let root = if self.group().is_some() { "apis" } else { "api" };
+        format!("/{root}/{}", self.group_version)
+    }
+
+    pub(crate) fn collection(&self) -> String {
+        match &self.namespace {
+            Some(name) => {
+                format!("{}/namespaces/{}/{}", self.discovery(), escape(name), self.plural)
+            }
+            None => format!("{}/{}", self.discovery(), self.plural),
+        }
+    }
+
+    pub(crate) fn object(&self, name: &str) -> String {
+        format!("{}/{}{}", self.collection(), escape(name), self.subresource)
+    }
+
+    fn group(&self) -> Option<&'static str> {
+        self.group_version.split_once('/').map(|(group, _)| group)
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.plural, self.subresource)?;
+        if let Some(group) = self.group() {
+            write!(f, " ({group})")?;
+        }
+        match &self.namespace {
+            Some(namespace) => write!(f, " in namespace {namespace}"),
+            None => f.write_str(" in all namespaces"),
+        }
+    }
+}
+
+/// Percent-encodes `text` for a path segment or a query value.
+pub(crate) fn escape(text: &str) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        text.bytes().try_for_each(|byte| {
+            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+                f.write_char(byte.into())
+            } else {
+                write!(f, "%{byte:02X}")
+            }
+        })
+    })
+}

@@ -1,0 +1,104 @@
+//! What this crate counts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use isoline_base::Kind;
+use parking_lot::Mutex;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::{MetricType, counter::Counter, family::Family, gauge::Gauge};
+use prometheus_client::registry::Registry;
+use tokio::time::Instant;
+
+type Counters<const LABELS: usize> = Family<[(&'static str, &'static str); LABELS], Counter>;
+
+/// Clones share their values.
+#[derive(Clone, Default)]
+pub(crate) struct Metrics {
+    faults: Counters<1>,
+    lists: Counters<1>,
+    unreadable: Counters<1>,
+    writes: Counters<2>,
+    pub(crate) pending: Gauge,
+    pub(crate) leader: Gauge,
+    ages: WatchAges,
+}
+
+impl Metrics {
+    pub(crate) fn register(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        let Self { faults, lists, unreadable, writes, pending, leader, ages } = metrics.clone();
+        registry.register("isoline_kube_faults", "Failed requests to the API server", faults);
+        registry.register("isoline_kube_lists", "Lists read to their end", lists);
+        registry.register("isoline_kube_unreadable_objects", "Objects skipped", unreadable);
+        registry.register("isoline_status_writes", "Attempts to write a status", writes);
+        registry.register("isoline_status_pending", "Statuses that wait to be written", pending);
+        registry.register("isoline_leader", "Whether this replica writes status", leader);
+        registry.register_collector(Box::new(ages));
+        metrics
+    }
+
+    pub(crate) fn count_fault(&self, cause: &'static str) {
+        self.faults.get_or_create(&[("cause", cause)]).inc();
+    }
+
+    pub(crate) fn count_list(&self, kind: Kind) {
+        self.lists.get_or_create(&[("kind", kind.into())]).inc();
+    }
+
+    pub(crate) fn count_unreadable(&self, kind: Kind) {
+        self.unreadable.get_or_create(&[("kind", kind.into())]).inc();
+    }
+
+    pub(crate) fn count_write(&self, kind: Kind, outcome: &'static str) {
+        self.writes.get_or_create(&[("kind", kind.into()), ("outcome", outcome)]).inc();
+    }
+
+    /// Adds a watch of `kind` to the age metric.
+    pub(crate) fn freshness(&self, kind: Kind) -> Freshness {
+        let freshness = Freshness::default();
+        self.ages.0.lock().push((kind, freshness.clone()));
+        freshness
+    }
+}
+
+/// When one watch was last known to be current; at first, when it was made.
+#[derive(Clone, Debug)]
+pub(crate) struct Freshness(Arc<Mutex<Instant>>);
+
+impl Default for Freshness {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+}
+
+impl Freshness {
+    pub(crate) fn touch(&self) {
+        *self.0.lock() = Instant::now();
+    }
+}
+
+/// Computed at each scrape, so that it grows even if a watch's task is stuck.
+#[derive(Clone, Debug, Default)]
+struct WatchAges(Arc<Mutex<Vec<(Kind, Freshness)>>>);
+
+impl Collector for WatchAges {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let mut oldest = std::collections::BTreeMap::<Kind, f64>::new();
+        for (kind, freshness) in self.0.lock().iter() {
+            let age = oldest.entry(*kind).or_default();
+            *age = age.max(freshness.0.lock().elapsed().as_secs_f64());
+        }
+        let mut metric = encoder.encode_descriptor(
+            "isoline_kube_watch_age_seconds",
+            "Time since the watches of a kind were all last known to be current.",
+            None,
+            MetricType::Gauge,
+        )?;
+        for (kind, age) in oldest {
+            metric.encode_family(&[("kind", <&str>::from(kind))])?.encode_gauge(&age)?;
+        }
+        Ok(())
+    }
+}

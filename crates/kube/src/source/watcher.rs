@@ -1,0 +1,270 @@
+//! The list-and-watch protocol.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use isoline_base::{Key, Kind, Str};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep};
+
+use super::Identity;
+use super::absence::Evidence;
+use super::list::{Selection, TURN};
+use super::split::Lines;
+use crate::api::{Api, Fault, Resource, escape};
+use crate::backoff::{self, Backoff};
+use crate::metrics::Freshness;
+
+/// How long the server is asked to keep a watch open. HTTP/1 has no pings, so a watch that does
+/// not end on time is the only sign of a dead connection.
+const WATCH_SECONDS: std::ops::RangeInclusive<u64> = 15..=20;
+/// How long a watch may be silent past its time.
+const GRACE: Duration = Duration::from_secs(5);
+/// A watch that ends sooner with nothing said shows nothing, and is not repeated at once.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+const BETWEEN_CONFIRMATIONS: Duration = Duration::from_millis(400);
+
+/// Takes what a [`Watcher`] reads, as JSON.
+pub(crate) trait Consumer: Send {
+    /// A list begins. It may never end.
+    fn begin_list(&mut self);
+    fn listed(&mut self, json: &[u8]);
+    /// The list is complete: whatever it lacked is gone.
+    fn end_list(&mut self);
+    /// Gives the object's resourceVersion, if it came across it.
+    fn changed(&mut self, json: &[u8]) -> Option<String>;
+    fn deleted(&mut self, key: Key);
+    /// Nothing more has arrived for now.
+    fn flush(&mut self);
+    fn holds_objects(&self) -> bool;
+}
+
+enum State {
+    /// Everything must be read.
+    Listing,
+    /// A list of custom resources gave 404. Nothing is concluded yet.
+    Doubting(Evidence),
+    /// The CRD is not installed, so there are no objects.
+    Absent,
+    /// Everything up to this resourceVersion has been consumed.
+    Watching(String),
+    /// A watch failed at this resourceVersion. If the cluster was meanwhile restored from a
+    /// backup, a new watch would wait in silence for the cluster to reach it.
+    Resuming(String),
+}
+
+/// Keeps one [`Consumer`] in step with the cluster.
+pub(crate) struct Watcher<C> {
+    api: Api,
+    selection: Selection,
+    consumer: C,
+    freshness: Freshness,
+    backoff: Backoff,
+    /// Whether a watch has been refused as too old, and none has worked since.
+    expired: bool,
+}
+
+#[derive(Deserialize)]
+struct WatchEvent<'a> {
+    #[serde(rename = "type")]
+    change: Change,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Change {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+impl<C: Consumer> Watcher<C> {
+    /// Follows all objects of `kind` in `namespace`, or in every namespace.
+    pub(crate) fn all(api: &Api, kind: Kind, namespace: Option<Str>, consumer: C) -> Self {
+        let selection = Selection { resource: Resource::of(kind, namespace), name: None };
+        Self::new(api.clone(), selection, consumer, api.metrics.freshness(kind))
+    }
+
+    /// Follows one object, and stays out of the age metric.
+    pub(crate) fn one(api: &Api, kind: Kind, key: Key, consumer: C) -> Self {
+        let resource = Resource::of(kind, Some(key.namespace));
+        let selection = Selection { resource, name: Some(key.name) };
+        Self::new(api.clone(), selection, consumer, Freshness::default())
+    }
+
+    fn new(api: Api, selection: Selection, consumer: C, freshness: Freshness) -> Self {
+        Self { api, selection, consumer, freshness, backoff: Backoff::default(), expired: false }
+    }
+
+    pub(crate) async fn run(mut self) -> Infallible {
+        let mut state = State::Listing;
+        loop {
+            state = self.step(state).await;
+        }
+    }
+
+    async fn step(&mut self, state: State) -> State {
+        match state {
+            State::Watching(mut version) => match self.watch(&mut version).await {
+                Ok(()) => State::Watching(version),
+                Err(fault) => self.recover("watch", &fault, version).await,
+            },
+            State::Resuming(version) => match self.selection.present_version(&self.api).await {
+                Ok(present) if is_before(&present, &version) => State::Listing,
+                Ok(_) => State::Watching(version),
+                Err(fault) => self.recover("list", &fault, version).await,
+            },
+            State::Listing | State::Doubting(_) | State::Absent => match self.list().await {
+                Ok(version) => {
+                    if matches!(state, State::Absent) {
+                        tracing::info!("now reading {}", self.selection.resource);
+                    }
+                    State::Watching(version)
+                }
+                Err(Fault::NotServed) if self.selection.resource.is_custom() => {
+                    self.weigh_absence(state).await
+                }
+                Err(fault) => {
+                    self.pause("list", &fault).await;
+                    if matches!(state, State::Absent) { state } else { State::Listing }
+                }
+            },
+        }
+    }
+
+    async fn list(&mut self) -> Result<String, Fault> {
+        self.consumer.begin_list();
+        let outcome = self.selection.list(&self.api, |json| self.consumer.listed(json)).await;
+        self.consumer.flush();
+        if outcome.is_ok() {
+            self.consumer.end_list();
+            self.freshness.touch();
+        }
+        outcome
+    }
+
+    /// Follows a list that gave 404.
+    async fn weigh_absence(&mut self, state: State) -> State {
+        let mut evidence = match state {
+            State::Absent => {
+                self.freshness.touch();
+                sleep(backoff::delay(u8::MAX)).await;
+                return State::Absent;
+            }
+            State::Doubting(evidence) => evidence,
+            _ => Evidence::default(),
+        };
+        let resource = &self.selection.resource;
+        match evidence.confirms(&self.api, resource, self.consumer.holds_objects()).await {
+            Ok(true) => {
+                self.api.note_absent(resource);
+                self.consumer.begin_list();
+                self.consumer.end_list();
+                State::Absent
+            }
+            Ok(false) => {
+                sleep(BETWEEN_CONFIRMATIONS).await;
+                State::Doubting(evidence)
+            }
+            Err(fault) => {
+                self.pause("list", &fault).await;
+                State::Listing
+            }
+        }
+    }
+
+    /// Reads one watch to its end, moving `version` along.
+    async fn watch(&mut self, version: &mut String) -> Result<(), Fault> {
+        let seconds = fastrand::u64(WATCH_SECONDS);
+        let path = self.selection.path(format_args!(
+            "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
+            escape(version)
+        ));
+        let began = Instant::now();
+        let due = began + Duration::from_secs(seconds);
+        let mut body = self.api.open(&path, due + GRACE).await?;
+        let mut lines = Lines::default();
+        let mut events = 0;
+        while let Some(chunk) = body.next(due.max(Instant::now()) + GRACE).await? {
+            let mut input = &chunk[..];
+            while let Some(line) = lines.next(&mut input)? {
+                self.consume(line, version)?;
+                events += 1;
+                if events % TURN == 0 {
+                    self.consumer.flush();
+                    tokio::task::yield_now().await;
+                }
+            }
+            self.consumer.flush();
+        }
+        if began.elapsed() >= SHORTEST_WATCH {
+            self.note_current();
+        } else if events == 0 {
+            return Err(Fault::Unreachable("it closed a watch at once".into()));
+        }
+        Ok(())
+    }
+
+    fn consume(&mut self, line: &[u8], version: &mut String) -> Result<(), Fault> {
+        const GARBLED: Fault = Fault::Garbled("an unreadable watch event");
+        let event: WatchEvent = serde_json::from_slice(line).map_err(|_| GARBLED)?;
+        let json = event.object.get().as_bytes();
+        let read_version = || Identity::read(json).map(|identity| identity.resource_version);
+        let reached = match event.change {
+            Change::Added | Change::Modified => self.consumer.changed(json).or_else(read_version),
+            Change::Deleted => {
+                let identity = Identity::read(json).ok_or(GARBLED)?;
+                self.consumer.deleted(identity.key());
+                Some(identity.resource_version)
+            }
+            Change::Bookmark => read_version(),
+            Change::Error => return Err(Fault::from_event(json)),
+        };
+        if let Some(reached) = reached.filter(|reached| !reached.is_empty()) {
+            *version = reached;
+        }
+        self.note_current();
+        Ok(())
+    }
+
+    /// Only a working watch ends a backoff: otherwise a refused one would cause lists without rest.
+    fn note_current(&mut self) {
+        self.freshness.touch();
+        self.backoff.reset();
+        self.expired = false;
+    }
+
+    async fn recover(&mut self, verb: &'static str, fault: &Fault, version: String) -> State {
+        self.consumer.flush();
+        if *fault == Fault::NotServed && self.selection.resource.is_custom() {
+            sleep(self.backoff.after(fault)).await;
+            return State::Listing;
+        }
+        // This is how most outages end, so the list must not wait out the outage's backoff.
+        if *fault == Fault::Expired && !std::mem::replace(&mut self.expired, true) {
+            self.backoff.reset();
+        }
+        self.pause(verb, fault).await;
+        match fault {
+            // After an unreadable event, only a list can tell what was missed.
+            Fault::Expired | Fault::Garbled(_) => State::Listing,
+            Fault::Throttled { .. } => State::Watching(version),
+            _ => State::Resuming(version),
+        }
+    }
+
+    async fn pause(&mut self, verb: &'static str, fault: &Fault) {
+        self.api.complain(verb, &self.selection.resource, fault);
+        sleep(self.backoff.after(fault)).await;
+    }
+}
+
+/// Versions that are not numbers have no order.
+fn is_before(one: &str, other: &str) -> bool {
+    matches!((one.parse::<u128>(), other.parse::<u128>()), (Ok(one), Ok(other)) if one < other)
+}

@@ -1,0 +1,39 @@
+//! The limit on status writes.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+/// Writes the status of 25,000 objects in 100 s.
+const DEFAULT_QPS: f64 = 250.0;
+
+/// A token bucket, kept as the time at which it will be full again.
+pub(crate) struct Rate {
+    interval: Duration,
+    /// How far off that time may be while a token is left.
+    slack: Duration,
+    full_at: Instant,
+}
+
+impl Rate {
+    /// Takes the values of [`Options`](crate::Options), once validated.
+    pub(crate) fn new(qps: Option<f64>, burst: Option<u32>) -> Self {
+        let qps = qps.filter(|qps| *qps != 0.0).unwrap_or(DEFAULT_QPS);
+        let burst = burst.filter(|burst| *burst != 0).unwrap_or((2.0 * qps) as u32).max(1);
+        let interval = Duration::try_from_secs_f64(qps.recip()).unwrap_or_default();
+        Self { interval, slack: interval * (burst - 1), full_at: Instant::now() }
+    }
+
+    /// Waits until there is a token, and leaves it there.
+    pub(super) async fn ready(&self) {
+        let now = Instant::now();
+        let wait = self.full_at.duration_since(now).saturating_sub(self.slack);
+        if !wait.is_zero() {
+            sleep_until(now + wait).await;
+        }
+    }
+
+    pub(super) fn spend(&mut self) {
+        self.full_at = self.full_at.max(Instant::now()) + self.interval;
+    }
+}

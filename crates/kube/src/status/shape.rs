@@ -1,0 +1,183 @@
+//! Status as Contour shapes it.
+
+use isoline_base::{Kind, Revision};
+use isoline_model::{Diagnostic, Reason, Standing, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::Digest;
+use super::address::LoadBalancer;
+
+/// The type of the one condition that is ours.
+const VALID: &str = "Valid";
+/// With [`LONGEST_MESSAGE`], keeps a status well within what the API server stores.
+const MOST_DETAILS: usize = 64;
+const LONGEST_MESSAGE: usize = 4096;
+
+/// The parts of a status that Isoline writes, without their times.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Status {
+    current_status: String,
+    description: String,
+    conditions: Vec<Condition>,
+    pub(super) load_balancer: LoadBalancer,
+}
+
+#[derive(Default, Hash, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+    observed_generation: i64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<Detail>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<Detail>,
+}
+
+#[derive(Default, Hash, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(default)]
+struct Detail {
+    r#type: String,
+    reason: String,
+    message: String,
+    status: String,
+}
+
+/// What one version of an object is and says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Observed {
+    pub(super) revision: Digest,
+    pub(super) verdict: Digest,
+    pub(super) addresses: Digest,
+}
+
+impl Observed {
+    pub(super) fn read(kind: Kind, revision: Revision, json: &[u8]) -> Self {
+        let status = Status::read(json);
+        let addresses = Digest::of(&status.load_balancer);
+        Self { revision: Digest::of(&revision), verdict: status.verdict_digest(kind), addresses }
+    }
+}
+
+impl Status {
+    /// The status of an object. One that cannot be read counts as empty, and so gets replaced.
+    pub(super) fn read(json: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Object {
+            status: Status,
+        }
+        serde_json::from_slice::<Object>(json).map(|object| object.status).unwrap_or_default()
+    }
+
+    /// What an HTTPProxy says of `verdict`.
+    pub(super) fn expressing(verdict: &Verdict) -> Self {
+        let standing = verdict.standing();
+        let (status, reason, message) = match standing {
+            Standing::Valid => ("True", "Valid", "Valid HTTPProxy"),
+            Standing::Invalid | Standing::Orphaned => {
+                ("False", "ErrorPresent", "At least one error present, see Errors for details")
+            }
+        };
+        let orphaned = verdict.diagnostics.iter().find(|found| found.reason == Reason::Orphaned);
+        let details = |warnings: bool| {
+            let chosen = verdict.diagnostics.iter().filter(|found| found.is_warning() == warnings);
+            chosen.take(MOST_DETAILS).map(Detail::from).collect()
+        };
+        let condition = Condition {
+            r#type: VALID.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: verdict.revision.generation,
+            errors: details(false),
+            warnings: details(true),
+        };
+        Self {
+            current_status: standing.to_string(),
+            description: orphaned.map_or(message, |found| shorten(&found.message)).into(),
+            conditions: vec![condition],
+            load_balancer: LoadBalancer::default(),
+        }
+    }
+
+    /// Ignores others' conditions, and the order of details, in which Contour differs.
+    pub(super) fn verdict_digest(self, kind: Kind) -> Digest {
+        if kind != Kind::HttpProxy {
+            return Digest::of(&());
+        }
+        let mut valid = self.conditions.into_iter().find(|condition| condition.r#type == VALID);
+        if let Some(valid) = &mut valid {
+            valid.errors.sort();
+            valid.warnings.sort();
+        }
+        Digest::of(&(self.current_status, self.description, valid))
+    }
+}
+
+impl From<&Diagnostic> for Detail {
+    fn from(found: &Diagnostic) -> Self {
+        Self {
+            r#type: found.topic.to_string(),
+            reason: found.reason.to_string(),
+            message: shorten(&found.message).into(),
+            status: "True".into(),
+        }
+    }
+}
+
+fn shorten(message: &str) -> &str {
+    &message[..message.floor_char_boundary(LONGEST_MESSAGE)]
+}
+
+/// An object as it was read, to be sent back with another status.
+///
+/// The rest goes back untouched: the API server takes an Ingress's labels and annotations from a
+/// status update, and `metadata` carries the resourceVersion that makes the update conditional.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Document<'a> {
+    #[serde(borrow)]
+    api_version: &'a RawValue,
+    kind: &'a RawValue,
+    metadata: &'a RawValue,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spec: Option<&'a RawValue>,
+    #[serde(default)]
+    status: Option<Map<String, Value>>,
+}
+
+impl Document<'_> {
+    pub(super) fn set_addresses(&mut self, addresses: &LoadBalancer) {
+        self.status.get_or_insert_default().insert("loadBalancer".into(), json!(addresses));
+    }
+
+    /// Replaces our condition in its place. Its time moves only if its truth does.
+    pub(super) fn set_verdict(&mut self, wanted: Status, now: jiff::Timestamp) {
+        let status = self.status.get_or_insert_default();
+        let mut conditions = match status.remove("conditions") {
+            Some(Value::Array(conditions)) => conditions,
+            _ => Vec::new(),
+        };
+        for ours in wanted.conditions {
+            let mut new = json!(ours);
+            new["lastTransitionTime"] = json!(now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
+            match conditions.iter_mut().find(|old| old["type"] == ours.r#type) {
+                Some(old) => {
+                    if old["status"] == ours.status && old["lastTransitionTime"].is_string() {
+                        new["lastTransitionTime"] = old["lastTransitionTime"].take();
+                    }
+                    *old = new;
+                }
+                None => conditions.push(new),
+            }
+        }
+        status.insert("conditions".into(), conditions.into());
+        status.insert("currentStatus".into(), wanted.current_status.into());
+        status.insert("description".into(), wanted.description.into());
+    }
+}
