@@ -167,6 +167,10 @@ impl ::prost::Name for RouteMatch {
 pub struct RouteAction {
     #[prost(string, tag = "5")]
     pub prefix_rewrite: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "32")]
+    pub regex_rewrite: ::core::option::Option<
+        super::super::super::r#type::matcher::v3::RegexMatchAndSubstitute,
+    >,
     #[prost(message, optional, tag = "8")]
     pub timeout: ::core::option::Option<
         super::super::super::super::google::protobuf::Duration,

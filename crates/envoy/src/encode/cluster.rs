@@ -1,0 +1,90 @@
+//! Clusters.
+
+use isoline_base::Str;
+use isoline_model::{Cluster, Limits, UpstreamProtocol};
+use isoline_proto::envoy::config::cluster::v3::circuit_breakers::Thresholds;
+use isoline_proto::envoy::config::cluster::v3::cluster::{
+    ClusterDiscoveryType, CommonLbConfig, DiscoveryType, EdsClusterConfig,
+};
+use isoline_proto::envoy::config::cluster::v3::{self as wire, CircuitBreakers};
+use isoline_proto::envoy::config::core::v3 as core;
+use isoline_proto::envoy::extensions::upstreams::http::v3::HttpProtocolOptions;
+use isoline_proto::envoy::extensions::upstreams::http::v3::http_protocol_options::{
+    ExplicitHttpConfig, UpstreamProtocolOptions, explicit_http_config::ProtocolConfig,
+};
+use isoline_proto::envoy::r#type::v3::Percent;
+use isoline_proto::google::protobuf::Any;
+use isoline_resource::{Resource, ResourceType, Transport};
+use prost::Name;
+
+use super::{resource, seconds, timeout, tls};
+use crate::{assignment_id, names, transport};
+
+pub fn cluster(name: Str, cluster: &Cluster) -> Resource {
+    let endpoints = assignment_id(&cluster.target);
+    let options =
+        http_options(cluster).map(|it| (HttpProtocolOptions::full_name(), Any::pack(&it)));
+    let message = wire::Cluster {
+        name: name.to_string(),
+        alt_stat_name: names::cluster_stats(cluster),
+        cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Eds.into())),
+        eds_cluster_config: Some(EdsClusterConfig {
+            eds_config: Some(transport::config_source(Transport::Aggregated)),
+            service_name: endpoints.name.to_string(),
+        }),
+        connect_timeout: Some(seconds(2)),
+        // However few pods are healthy, the others get nothing.
+        common_lb_config: Some(CommonLbConfig {
+            healthy_panic_threshold: Some(Percent { value: 0.0 }),
+        }),
+        circuit_breakers: cluster.limits.as_deref().map(circuit_breakers),
+        typed_extension_protocol_options: options.into_iter().collect(),
+        transport_socket: match cluster.protocol {
+            UpstreamProtocol::Http1 | UpstreamProtocol::H2c => None,
+            UpstreamProtocol::Tls => Some(tls::upstream(cluster.sni.as_deref(), &[])),
+            UpstreamProtocol::H2 => Some(tls::upstream(cluster.sni.as_deref(), &["h2"])),
+        },
+    };
+    Resource {
+        needs: [endpoints].into(),
+        vary: Some(transport::CLUSTER.clone()),
+        ..resource(ResourceType::Cluster, name, &message)
+    }
+}
+
+/// `None` where Envoy's defaults will do.
+fn http_options(cluster: &Cluster) -> Option<HttpProtocolOptions> {
+    let common = timeout(cluster.idle_timeout)
+        .map(|limit| core::HttpProtocolOptions { idle_timeout: Some(limit) });
+    let protocol = match cluster.protocol {
+        UpstreamProtocol::H2 | UpstreamProtocol::H2c => {
+            ProtocolConfig::Http2ProtocolOptions(Default::default())
+        }
+        UpstreamProtocol::Http1 | UpstreamProtocol::Tls if common.is_none() => return None,
+        UpstreamProtocol::Http1 | UpstreamProtocol::Tls => {
+            ProtocolConfig::HttpProtocolOptions(Default::default())
+        }
+    };
+    let explicit = ExplicitHttpConfig { protocol_config: Some(protocol) };
+    Some(HttpProtocolOptions {
+        common_http_protocol_options: common,
+        upstream_protocol_options: Some(UpstreamProtocolOptions::ExplicitHttpConfig(explicit)),
+    })
+}
+
+fn circuit_breakers(limits: &Limits) -> CircuitBreakers {
+    CircuitBreakers {
+        thresholds: vec![Thresholds {
+            max_connections: limits.connections,
+            max_pending_requests: limits.pending_requests,
+            max_requests: limits.requests,
+            max_retries: limits.retries,
+            track_remaining: true,
+        }],
+        per_host_thresholds: vec![Thresholds {
+            max_connections: limits.connections_per_endpoint,
+            track_remaining: true,
+            ..Default::default()
+        }],
+    }
+}

@@ -1,0 +1,31 @@
+//! Headers to set. Envoy reads their values as format strings.
+
+use isoline_model::{HeaderEdits, HeaderValue, ValuePart};
+use isoline_proto::envoy::config::core::v3::header_value_option::HeaderAppendAction;
+use isoline_proto::envoy::config::core::v3::{self as wire, HeaderValueOption};
+
+pub fn to_set(edits: &HeaderEdits) -> Vec<HeaderValueOption> {
+    let overwrite = HeaderAppendAction::OverwriteIfExistsOrAdd;
+    edits.set.iter().map(|(name, value)| option(name, format(value), overwrite)).collect()
+}
+
+/// Lets a backend see how long a request has been under way.
+pub fn request_start() -> HeaderValueOption {
+    let append = HeaderAppendAction::AppendIfExistsOrAdd;
+    option("x-request-start", "t=%START_TIME(%s.%3f)%".into(), append)
+}
+
+fn format(value: &HeaderValue) -> String {
+    let part = |part: &ValuePart| match part {
+        ValuePart::Literal(text) => text.replace('%', "%%"),
+        ValuePart::Variable(name) => format!("%{name}%"),
+    };
+    value.0.iter().map(part).collect()
+}
+
+fn option(name: &str, value: String, action: HeaderAppendAction) -> HeaderValueOption {
+    HeaderValueOption {
+        header: Some(wire::HeaderValue { key: name.to_owned(), value }),
+        append_action: action.into(),
+    }
+}

@@ -1,0 +1,62 @@
+//! Values of the model as Envoy messages. Nothing here outlives a call.
+//!
+//! Protobuf reads two encoded messages in a row as one, with their repeated fields joined. That is
+//! how tables and listeners are put together from parts that were encoded apart.
+
+pub mod admin;
+pub mod cluster;
+pub mod endpoints;
+mod headers;
+pub mod listener;
+mod manager;
+mod matching;
+pub mod route;
+pub mod runtime;
+pub mod table;
+pub mod tls;
+
+use std::net::SocketAddr;
+
+use isoline_base::Str;
+use isoline_model::Timeout;
+use isoline_proto::envoy::config::core::v3::{Address, SocketAddress, address, socket_address};
+use isoline_proto::google::protobuf::Duration;
+use isoline_resource::{Resource, ResourceId, ResourceType};
+use prost::Message;
+
+/// About 68 years. Envoy rejects the longest durations that users can write.
+const MOST_SECONDS: u64 = i32::MAX as u64;
+
+/// A resource that names no other and suits every Envoy.
+fn resource(kind: ResourceType, name: Str, message: &impl Message) -> Resource {
+    let body = message.encode_to_vec();
+    Resource { id: ResourceId { kind, name }, body, needs: Box::default(), vary: None }
+}
+
+fn seconds(seconds: i64) -> Duration {
+    Duration { seconds, nanos: 0 }
+}
+
+fn timeout(timeout: Timeout) -> Option<Duration> {
+    match timeout {
+        Timeout::Default => None,
+        Timeout::Disabled => Some(seconds(0)),
+        Timeout::After(limit) => Some(Duration {
+            seconds: limit.as_secs().min(MOST_SECONDS) as i64,
+            nanos: limit.subsec_nanos() as i32,
+        }),
+    }
+}
+
+fn address(socket: SocketAddr) -> Address {
+    let socket = SocketAddress {
+        address: socket.ip().to_string(),
+        port_specifier: Some(socket_address::PortSpecifier::PortValue(socket.port().into())),
+        ipv4_compat: socket.is_ipv6() && socket.ip().is_unspecified(),
+    };
+    Address { address: Some(address::Address::SocketAddress(socket)) }
+}
+
+fn strings(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    texts.into_iter().map(|text| text.as_ref().to_owned()).collect()
+}
