@@ -1,0 +1,121 @@
+//! Any history ends in the bytes of a cold start.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use isoline_model::*;
+use isoline_resource::ResourceId;
+
+use crate::support::*;
+
+const HOSTS: [&str; 6] = ["a.test", "b.test", "*.test", "x.b.test", "*.b.test", "*"];
+
+/// Decides the values that contributions share by name. They disagree while it changes.
+#[derive(Clone, Copy, PartialEq)]
+struct World(u8);
+
+impl World {
+    fn bit(self, bit: u8) -> usize {
+        usize::from(self.0 >> bit & 1)
+    }
+
+    /// The same `seed` gives the same object in every world.
+    fn contribution(self, object: usize, seed: u64) -> Contribution {
+        let rng = &mut Rng::with_seed(seed);
+        let protocols = [ListenerProtocol::Http, ListenerProtocol::Https];
+        let listener = match rng.u8(..3) {
+            0 => listener("ingress_http", ["0.0.0.0:80", "[::]:80"][self.bit(0)], protocols[0]),
+            1 => listener("ingress_https", "0.0.0.0:443", protocols[1]),
+            _ => listener("either", "0.0.0.0:8000", protocols[self.bit(1)]),
+        };
+        let tls = rng.bool().then(|| HostTls {
+            min_version: [TlsVersion::V1_2, TlsVersion::V1_3][rng.usize(..2)],
+            ..tls(["one", "two"][rng.usize(..2)], ["old", "new"][self.bit(2)])
+        });
+        let routes: Vec<_> = (0..rng.u8(..4)).map(|_| self.route(rng)).collect();
+        let base = plain(&format!("o{object}"), HOSTS[rng.usize(..HOSTS.len())], routes);
+        Contribution { listener, tls, rank: Rank([rng.u32(..2)].into()), ..base }
+    }
+
+    fn route(self, rng: &mut Rng) -> Route {
+        let prefix = ["/", "/a", "/b"][rng.usize(..3)];
+        let mut cluster = cluster(["web", "api", "img"][rng.usize(..3)]);
+        cluster.target.port_name = ["http", ""][self.bit(3)].into();
+        cluster.protocol = [UpstreamProtocol::Http1, UpstreamProtocol::H2c][rng.usize(..2)];
+        if rng.u8(..4) == 0 {
+            route(prefix, Action::RedirectToHttps)
+        } else {
+            forward(prefix, cluster)
+        }
+    }
+}
+
+struct Object {
+    seed: u64,
+    world: World,
+    contribution: Arc<Contribution>,
+}
+
+fn contents(gateway: &Gateway) -> BTreeMap<&ResourceId, (&[u8], &[ResourceId])> {
+    gateway.resources.iter().map(|(id, it)| (id, (&*it.body, &*it.needs))).collect()
+}
+
+fn assert_equals_fresh(gateway: &Gateway, objects: &BTreeMap<usize, Object>, rng: &mut Rng) {
+    let mut all: Vec<_> =
+        objects.iter().map(|(&n, it)| it.world.contribution(n, it.seed)).collect();
+    rng.shuffle(&mut all);
+    let fresh = Gateway::with(all);
+    assert!(
+        contents(gateway) == contents(&fresh),
+        "{:?}\n{:?}",
+        gateway.resources,
+        fresh.resources
+    );
+    assert_eq!(gateway.wanted, fresh.wanted);
+}
+
+fn run(rng: &mut Rng) {
+    let mut gateway = Gateway::new();
+    let mut objects = BTreeMap::<usize, Object>::new();
+    let mut world = World(0);
+    for _ in 0..12 {
+        if rng.u8(..3) == 0 {
+            world = World(rng.u8(..16));
+        }
+        let mut steps: Vec<_> = (0..rng.u8(1..8)).map(|_| (rng.usize(..14), true)).collect();
+        steps.extend(objects.iter().filter(|(_, it)| it.world != world).map(|(&n, _)| (n, false)));
+        rng.shuffle(&mut steps);
+        for (number, is_edit) in steps {
+            let old = objects.remove(&number).inspect(|old| gateway.remove(&old.contribution));
+            let seed = if is_edit {
+                (rng.u8(..4) > 0).then(|| rng.u64(..))
+            } else {
+                old.map(|it| it.seed)
+            };
+            if let Some(seed) = seed {
+                let contribution = gateway.add(world.contribution(number, seed));
+                objects.insert(number, Object { seed, world, contribution });
+            }
+            if rng.u8(..3) == 0 {
+                gateway.flush();
+            }
+        }
+        gateway.flush();
+        assert_equals_fresh(&gateway, &objects, rng);
+    }
+
+    objects.values().for_each(|object| gateway.remove(&object.contribution));
+    gateway.flush();
+    assert_equals_fresh(&gateway, &BTreeMap::new(), rng);
+    let leaked = objects.values().filter(|it| Arc::strong_count(&it.contribution) > 1);
+    assert_eq!(leaked.count(), 0);
+}
+
+#[test]
+fn incremental_equals_fresh() {
+    for seed in 0..100 {
+        println!("seed {seed}");
+        run(&mut Rng::with_seed(seed));
+    }
+}

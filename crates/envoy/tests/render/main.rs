@@ -1,0 +1,11 @@
+//! The renderer and the bootstrap, through their public interface.
+
+#![expect(clippy::unwrap_used, reason = "helpers fail as the tests that call them do")]
+
+mod blame;
+mod bootstrap;
+mod changes;
+mod history;
+mod names;
+mod support;
+mod wire;
