@@ -1,0 +1,37 @@
+//! Running cargo from within `cargo run`.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// `cargo SUBCOMMAND`, at the root of the checkout.
+pub fn command(subcommand: &str) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(isoline_tools::project_root()).arg(subcommand);
+    // These describe xtask. Build scripts that watch them, as ring's does, would run again on
+    // every switch between xtask and plain cargo.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Builds the program that has its package's name, and returns its path.
+pub fn build(package: &str, profile: &str) -> Result<PathBuf> {
+    let output = command("build")
+        .args(["--package", package, "--bin", package, "--profile", profile])
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "cannot build {package}");
+    // Settings can move the target folder, so only cargo knows the path.
+    let messages = String::from_utf8_lossy(&output.stdout);
+    let path = messages.rsplit_once(r#""executable":""#).and_then(|(_, rest)| rest.split_once('"'));
+    Ok(path.with_context(|| format!("cargo did not say where it put {package}"))?.0.into())
+}
