@@ -1,6 +1,7 @@
 //! An HTTP and HTTPS client that follows no redirect and reports the server's certificate.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result, ensure};
@@ -171,6 +172,16 @@ impl Request {
             request = request.header(name, value);
         }
         Ok((target, request.body(Full::new(self.body.clone()))?))
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.url)?;
+        if let Some(sni) = &self.sni {
+            write!(f, " (SNI {sni})")?;
+        }
+        self.headers.iter().try_for_each(|(name, value)| write!(f, " ({name}: {value})"))
     }
 }
 
