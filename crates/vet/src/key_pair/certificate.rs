@@ -1,5 +1,7 @@
 //! What BoringSSL asks of every certificate, and what Envoy asks of the leaf.
 
+use std::collections::HashSet;
+
 use super::KeyPairError;
 use super::der::*;
 use super::key::PublicKey;
@@ -64,8 +66,10 @@ pub(super) fn leaf_key(leaf: &Certificate) -> Result<PublicKey, KeyPairError> {
     let malformed = KeyPairError::MalformedCertificate(1);
     let key = PublicKey::new(leaf.key_algorithm, leaf.key_bits)?;
     let mut named = leaf.has_common_name;
+    let mut seen = HashSet::new();
     for &(id, value) in &leaf.extensions {
         match id {
+            _ if !seen.insert(id) => return Err(malformed),
             SUBJECT_ALT_NAME => named |= names_a_host(value).ok_or(malformed)?,
             KEY_USAGE => {
                 let bits = value.only(BIT_STRING).ok_or(malformed)?.0;
@@ -93,8 +97,23 @@ fn names_a_host(value: Reader) -> Option<bool> {
         match names.any()? {
             (0x82, dns) if dns.is_ascii() => found = true,
             (0x87, ip) if matches!(ip.len(), 4 | 16) => found = true,
-            (0x82 | 0x87, _) => return None,
-            _ => {}
+            // An e-mail address or a URI.
+            (0x81 | 0x86, _) => {}
+            (0x88, id) => require(well_formed(OID, id))?,
+            (0xa0, other_name) => {
+                let mut parts = Reader(other_name);
+                parts.take(OID)?;
+                let mut value = parts.only(CONTEXT)?;
+                let (tag, content) = value.any()?;
+                let known =
+                    matches!(tag, SEQUENCE | OCTET_STRING) || is_attribute_value(tag, content);
+                require(known && value.is_empty())?;
+            }
+            (0xa4, directory_name) => {
+                let mut parts = Reader(directory_name);
+                name(&mut parts).filter(|_| parts.is_empty())?;
+            }
+            _ => return None,
         }
     }
     Some(found)

@@ -25,7 +25,7 @@ impl PublicKey {
             (Some(RSA), Some((NULL, _))) => {
                 let (modulus, exponent) = rsa_public_numbers(bytes).ok_or(malformed)?;
                 match modulus.bits() {
-                    2048..=8192 => Ok(Self::Rsa { modulus, exponent }),
+                    2048..=16384 => Ok(Self::Rsa { modulus, exponent }),
                     bits => Err(KeyPairError::RsaSize(bits)),
                 }
             }

@@ -56,7 +56,7 @@ pub enum KeyPairError {
     #[error("the first certificate's key must be RSA, or ECDSA on P-256, P-384 or P-521")]
     KeyType,
     /// The leaf's RSA modulus has this many bits.
-    #[error("the first certificate's RSA key has {0} bits: use 2048 to 8192")]
+    #[error("the first certificate's RSA key has {0} bits: use 2048 to 16384")]
     RsaSize(u64),
     /// There is no key.
     #[error(

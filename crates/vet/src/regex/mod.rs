@@ -4,16 +4,13 @@
 //! no tree: one pass checks the syntax and adds up a bound on the size of the compiled program.
 
 mod class;
+mod cost;
 mod cursor;
 mod parser;
 mod unicode;
 
 use std::fmt::Write;
 
-/// RE2's 8 MiB budget holds about 699,000 instructions, which is less than the program size that
-/// Isoline lets Envoy accept (1,048,576). The margin covers other versions of Unicode, and the
-/// jumps that RE2 adds when it flattens a program.
-const MAX_INSTRUCTIONS: u64 = 500_000;
 /// Keeps RE2's syntax tree under the million nodes that it is willing to visit.
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_REPEAT: u64 = 1000;
@@ -62,7 +59,7 @@ pub enum RegexError {
     )]
     RepeatCount(String),
     /// The compiled program might not fit.
-    #[error("the regular expression is too large: shorten it, or lower its repeat counts")]
+    #[error("the regular expression is too large: shorten it, or use fewer and lower repetitions")]
     TooLarge,
 }
 
@@ -71,7 +68,7 @@ pub fn regex(pattern: &str) -> Result<(), RegexError> {
     if pattern.is_empty() {
         return Err(RegexError::Empty);
     }
-    if pattern.len() > MAX_BYTES || parser::instructions(pattern)? > MAX_INSTRUCTIONS {
+    if pattern.len() > MAX_BYTES || !parser::parse(pattern)?.fits() {
         return Err(RegexError::TooLarge);
     }
     Ok(())

@@ -2,46 +2,30 @@
 
 use std::mem;
 
-use super::{MAX_INSTRUCTIONS, MAX_REPEAT, RegexError, class::Classes, cursor::Cursor, unicode};
-
-/// What a part of a pattern costs.
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    /// An upper bound, saturating just past the limit.
-    instructions: u64,
-    /// The largest product of nested counts.
-    repeats: u64,
-}
-
-impl Cost {
-    fn new(instructions: u64, repeats: u64) -> Self {
-        Self { instructions: instructions.min(MAX_INSTRUCTIONS + 1), repeats: repeats.max(1) }
-    }
-
-    fn plus(self, other: Self) -> Self {
-        Self::new(self.instructions + other.instructions, self.repeats.max(other.repeats))
-    }
-}
+use super::{MAX_REPEAT, RegexError, class::Classes, cost::Cost, cursor::Cursor, unicode};
 
 /// An open group, or the whole pattern.
 #[derive(Default)]
 struct Group {
-    settled: Cost,
+    /// The alternatives before the current one.
+    alternatives: Option<Cost>,
+    /// The current alternative, without its last item.
+    sequence: Cost,
     /// The item that a repetition would apply to.
     last: Option<Cost>,
+    captures: bool,
     ignore_case: bool,
 }
 
 impl Group {
     fn push(&mut self, item: Cost) {
-        self.settled = self.settled.plus(self.last.replace(item).unwrap_or_default());
+        self.sequence = self.sequence.then(self.last.replace(item).unwrap_or_default());
     }
 
-    /// Ends an alternative. That takes a branch, and a no-op if it is empty.
+    /// Returns the cost of all alternatives so far.
     fn end_alternative(&mut self) -> Cost {
-        let last = self.last.take().unwrap_or(Cost::new(1, 1));
-        self.settled = self.settled.plus(last).plus(Cost::new(1, 1));
-        self.settled
+        let ended = mem::take(&mut self.sequence).then(self.last.take().unwrap_or(Cost::EMPTY));
+        *self.alternatives.insert(self.alternatives.map_or(ended, |earlier| earlier.or(ended)))
     }
 }
 
@@ -52,8 +36,8 @@ struct Parser<'a> {
     classes: Classes,
 }
 
-/// Checks the syntax, and returns a bound on the instructions that RE2 would allocate.
-pub(super) fn instructions(pattern: &str) -> Result<u64, RegexError> {
+/// Checks the syntax, and adds up the cost.
+pub(super) fn parse(pattern: &str) -> Result<Cost, RegexError> {
     let mut parser = Parser {
         cursor: Cursor { rest: pattern },
         group: Group::default(),
@@ -76,7 +60,7 @@ pub(super) fn instructions(pattern: &str) -> Result<u64, RegexError> {
     if !parser.outer.is_empty() {
         return Err(RegexError::Unmatched('('));
     }
-    Ok(parser.group.end_alternative().instructions)
+    Ok(parser.group.end_alternative())
 }
 
 impl Parser<'_> {
@@ -86,22 +70,22 @@ impl Parser<'_> {
             self.open(start)?;
         } else if self.cursor.eat(")") {
             let inner = self.group.end_alternative();
+            let inner = if self.group.captures { inner.captured() } else { inner };
             self.group = self.outer.pop().ok_or(RegexError::Unmatched(')'))?;
-            // A capture takes two instructions, and the last alternative needs no branch.
-            self.group.push(inner.plus(Cost::new(1, 1)));
+            self.group.push(inner);
         } else if self.cursor.eat("|") {
             self.group.end_alternative();
         } else if self.cursor.eat(r"\Q") {
             let quoted = self.cursor.until(r"\E");
             for c in quoted.unwrap_or_else(|| mem::take(&mut self.cursor.rest)).chars() {
                 let size = self.classes.literal(c.into(), self.group.ignore_case)?;
-                self.group.push(Cost::new(size, 1));
+                self.group.push(Cost::atom(size));
             }
         } else if ["^", "$", r"\A", r"\z", r"\b", r"\B", r"\C"].iter().any(|t| self.cursor.eat(t)) {
-            self.group.push(Cost::new(1, 1));
+            self.group.push(Cost::atom(1));
         } else {
             let size = self.classes.one_character(&mut self.cursor, self.group.ignore_case)?;
-            self.group.push(Cost::new(size, 1));
+            self.group.push(Cost::atom(size));
         }
         Ok(())
     }
@@ -110,19 +94,15 @@ impl Parser<'_> {
         let Some(item) = self.group.last else {
             return Err(RegexError::NothingToRepeat(self.cursor.since(start)));
         };
-        let copies = max.unwrap_or(min).max(1);
-        let repeats = item.repeats * copies;
-        if max.is_some_and(|max| max < min) || repeats > MAX_REPEAT {
-            return Err(RegexError::RepeatCount(self.cursor.since(start)));
-        }
-        let branches = max.map_or(2, |max| max - min);
-        self.group.last = Some(Cost::new(item.instructions * copies + branches, repeats));
-        Ok(())
+        let in_order = max.is_none_or(|max| min <= max);
+        let repeated = in_order.then(|| item.repeated(min, max));
+        self.group.last = repeated.filter(|cost| cost.repeats <= MAX_REPEAT);
+        self.group.last.map(drop).ok_or_else(|| RegexError::RepeatCount(self.cursor.since(start)))
     }
 
     /// Reads what follows `(`.
     fn open(&mut self, start: Cursor) -> Result<(), RegexError> {
-        let mut ignore_case = self.group.ignore_case;
+        let (mut captures, mut ignore_case) = (true, self.group.ignore_case);
         if ["?=", "?!", "?<=", "?<!"].iter().any(|t| self.cursor.eat(t)) {
             return Err(RegexError::Lookaround(self.cursor.since(start)));
         } else if self.cursor.eat("?P=") {
@@ -133,7 +113,7 @@ impl Parser<'_> {
             }
         } else if self.cursor.eat("?") {
             match self.flags(&mut ignore_case) {
-                Some(':') => {}
+                Some(':') => captures = false,
                 Some(_) => {
                     self.group.ignore_case = ignore_case;
                     return Ok(());
@@ -141,7 +121,8 @@ impl Parser<'_> {
                 None => return Err(RegexError::Group(self.cursor.since(start))),
             }
         }
-        self.outer.push(mem::replace(&mut self.group, Group { ignore_case, ..Group::default() }));
+        let opened = Group { captures, ignore_case, ..Group::default() };
+        self.outer.push(mem::replace(&mut self.group, opened));
         Ok(())
     }
 
