@@ -128,6 +128,7 @@ pub fn read_with_path<'a, T: Deserialize<'a> + Default>(json: &'a [u8]) -> Resul
             // The position is in JSON that the user may never have seen.
             let message = error.inner().to_string();
             let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            let message = message.replace("expected i64", "expected an integer");
             Err(FieldFault::new(error.path().to_string(), message))
         }
     }
