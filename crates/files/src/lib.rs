@@ -1,1 +1,23 @@
 //! Manifest files as a source of objects.
+//!
+//! ```text
+//! inotify ─▶ watches ─▶ tree ─▶ manifest ─▶ catalog ─▶ sink
+//!            which      what is  what it     what
+//!            paths      there    says        differs
+//! ```
+//!
+//! No record is kept, only digests: whatever is needed again is read again.
+
+mod catalog;
+mod disk;
+mod error;
+mod location;
+mod manifest;
+mod metrics;
+mod source;
+mod tree;
+mod watches;
+
+pub use error::{Error, FileError};
+pub use manifest::{Object, ParseError, Parsed, Reason, Warning, parse};
+pub use source::FileSource;

@@ -1,0 +1,165 @@
+//! The fields that Kubernetes defines, so that a misspelt one is noticed.
+//!
+//! Decoding skips what routing does not read, which suits objects that the API server has checked.
+//! It does check the specifications of custom resources.
+
+use isoline_base::Kind;
+
+use super::node::Node;
+
+/// The fields of an object, or of each object in a list.
+struct Shape {
+    /// Those whose insides are not checked.
+    leaves: &'static [&'static str],
+    branches: &'static [(&'static str, Shape)],
+}
+
+const fn leaves(leaves: &'static [&'static str]) -> Shape {
+    Shape { leaves, branches: &[] }
+}
+
+const METADATA: Shape = leaves(&[
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "finalizers",
+    "generateName",
+    "managedFields",
+    "ownerReferences",
+    "selfLink",
+]);
+
+const CUSTOM: Shape = Shape {
+    leaves: &["apiVersion", "kind", "spec", "status"],
+    branches: &[("metadata", METADATA)],
+};
+
+const BACKEND: Shape = Shape {
+    leaves: &["resource"],
+    branches: &[(
+        "service",
+        Shape { leaves: &["name"], branches: &[("port", leaves(&["name", "number"]))] },
+    )],
+};
+
+const PATH: Shape = Shape { leaves: &["path", "pathType"], branches: &[("backend", BACKEND)] };
+
+const RULE: Shape = Shape {
+    leaves: &["host"],
+    branches: &[("http", Shape { leaves: &[], branches: &[("paths", PATH)] })],
+};
+
+const INGRESS_SPEC: Shape = Shape {
+    leaves: &["ingressClassName"],
+    branches: &[
+        ("defaultBackend", BACKEND),
+        ("rules", RULE),
+        ("tls", leaves(&["hosts", "secretName"])),
+    ],
+};
+
+const INGRESS: Shape = Shape {
+    leaves: &["apiVersion", "kind", "status"],
+    branches: &[("metadata", METADATA), ("spec", INGRESS_SPEC)],
+};
+
+const SERVICE_SPEC: Shape = Shape {
+    leaves: &[
+        "type",
+        "selector",
+        "clusterIP",
+        "clusterIPs",
+        "externalIPs",
+        "externalName",
+        "ipFamilies",
+        "ipFamilyPolicy",
+        "sessionAffinity",
+        "sessionAffinityConfig",
+        "externalTrafficPolicy",
+        "internalTrafficPolicy",
+        "trafficDistribution",
+        "publishNotReadyAddresses",
+        "healthCheckNodePort",
+        "allocateLoadBalancerNodePorts",
+        "loadBalancerClass",
+        "loadBalancerIP",
+        "loadBalancerSourceRanges",
+    ],
+    branches: &[(
+        "ports",
+        leaves(&["name", "port", "protocol", "appProtocol", "targetPort", "nodePort"]),
+    )],
+};
+
+const SERVICE: Shape = Shape {
+    leaves: &["apiVersion", "kind", "status"],
+    branches: &[("metadata", METADATA), ("spec", SERVICE_SPEC)],
+};
+
+const ENDPOINT: Shape = Shape {
+    leaves: &[
+        "addresses",
+        "hostname",
+        "nodeName",
+        "zone",
+        "targetRef",
+        "hints",
+        "deprecatedTopology",
+    ],
+    branches: &[("conditions", leaves(&["ready", "serving", "terminating"]))],
+};
+
+const SLICE: Shape = Shape {
+    leaves: &["apiVersion", "kind", "addressType"],
+    branches: &[
+        ("metadata", METADATA),
+        ("endpoints", ENDPOINT),
+        ("ports", leaves(&["name", "port", "protocol", "appProtocol"])),
+    ],
+};
+
+const SECRET: Shape = Shape {
+    leaves: &["apiVersion", "kind", "type", "data", "stringData", "immutable"],
+    branches: &[("metadata", METADATA)],
+};
+
+/// The paths of the fields that an object of `kind` does not have.
+pub fn unknown(kind: Kind, object: &Node) -> Vec<String> {
+    let shape = match kind {
+        Kind::HttpProxy | Kind::Delegation => &CUSTOM,
+        Kind::Ingress => &INGRESS,
+        Kind::Service => &SERVICE,
+        Kind::EndpointSlice => &SLICE,
+        Kind::Secret => &SECRET,
+    };
+    unknown_within(object, shape)
+        .into_iter()
+        .map(|path| path.trim_start_matches('.').into())
+        .collect()
+}
+
+/// Paths are built on the way back up, so a sound object allocates none.
+fn unknown_within(node: &Node, shape: &Shape) -> Vec<String> {
+    let mut paths = Vec::new();
+    for (index, item) in node.items().iter().enumerate() {
+        paths.extend(unknown_within(item, shape).iter().map(|rest| format!("[{index}]{rest}")));
+    }
+    for (key, field) in node.fields().iter().filter(|(key, _)| !shape.leaves.contains(&&**key)) {
+        match shape.branches.iter().find(|(name, _)| name == key) {
+            Some((_, shape)) => {
+                paths.extend(
+                    unknown_within(field, shape).iter().map(|rest| format!(".{key}{rest}")),
+                );
+            }
+            None => paths.push(format!(".{}", key.escape_debug())),
+        }
+    }
+    paths
+}

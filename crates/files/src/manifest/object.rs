@@ -1,0 +1,156 @@
+//! Decides what a document is, and checks what the API server would have checked on the way in.
+
+use std::sync::Arc;
+
+use isoline_api::record::FieldFault;
+use isoline_api::{Record, decode, group_version};
+use isoline_base::{Key, Kind, ObjectRef};
+use strum::VariantArray;
+
+use super::node::{Node, Value};
+use super::{Object, ParseError, Parsed, Reason, Warning, fields};
+
+/// The `items` of what may turn out to be a list: its `kind` often comes after them.
+#[derive(Default)]
+pub struct Items<'a> {
+    parsed: Parsed,
+    error: Option<ParseError>,
+    /// Those that take their kind from the list's.
+    untyped: Vec<Node<'a>>,
+}
+
+impl<'a> Items<'a> {
+    pub fn push(&mut self, item: Node<'a>) {
+        if item.text("kind").is_none() {
+            self.untyped.push(item);
+        } else if self.error.is_none() {
+            self.error = read_document(&item, None, &mut self.parsed).err();
+        }
+    }
+}
+
+/// Adds the object or the list at `root` to `parsed`. `items` are those already taken from it.
+pub fn read_document<'a>(
+    root: &Node<'a>,
+    items: Option<Items<'a>>,
+    parsed: &mut Parsed,
+) -> Result<(), ParseError> {
+    if matches!(root.value, Value::Null) {
+        return Ok(());
+    }
+    let kind = root.text("kind").ok_or(Reason::NotAnObject.at(root.line))?;
+    let version = root.text("apiVersion").unwrap_or_default();
+    let item_kind =
+        kind.strip_suffix("List").filter(|it| it.is_empty() || it.parse::<Kind>().is_ok());
+    let Some(item_kind) = item_kind else { return read_object(root, kind, version, parsed) };
+
+    let mut items = items.unwrap_or_default();
+    match root.get("items") {
+        Some(Node { value: Value::List(rest), .. }) => {
+            rest.iter().for_each(|it| items.push(it.clone()))
+        }
+        Some(Node { value: Value::Null, .. }) => {}
+        _ => return Err(Reason::NoItems.at(root.line_of("items"))),
+    }
+    items.error.map_or(Ok(()), Err)?;
+    parsed.objects.append(&mut items.parsed.objects);
+    parsed.warnings.append(&mut items.parsed.warnings);
+    for item in &items.untyped {
+        if item_kind.is_empty() {
+            return Err(Reason::NotAnObject.at(item.line));
+        }
+        read_object(item, item_kind, item.text("apiVersion").unwrap_or(version), parsed)?;
+    }
+    Ok(())
+}
+
+fn read_object(
+    node: &Node,
+    kind: &str,
+    version: &str,
+    parsed: &mut Parsed,
+) -> Result<(), ParseError> {
+    let mut warn = |line, message| parsed.warnings.push(Warning { line, message });
+    if is_foreign(version) {
+        return Ok(());
+    }
+    let Ok(kind) = kind.parse::<Kind>() else {
+        let meant = Kind::VARIANTS.iter().find(|it| kind.eq_ignore_ascii_case((*it).into()));
+        if let Some(meant) = meant {
+            warn(node.line_of("kind"), format!("kind {kind} is ignored; did you mean {meant}?"));
+        }
+        return Ok(());
+    };
+    let json = serde_json::to_vec(node).map_err(|e| Reason::Syntax(e.to_string()).at(node.line))?;
+    let decoded =
+        decode(kind, &json).map_err(|e| Reason::Unnamed(e).at(node.line_of("metadata")))?;
+    let name = ObjectRef::new(kind, decoded.key);
+
+    let mut faults = Vec::new();
+    if version != group_version(kind) {
+        faults.push(FieldFault::new("apiVersion", format!("must be {}", group_version(kind))));
+    }
+    faults.extend(name_fault(&name.key));
+    for path in fields::unknown(kind, node) {
+        // Ingress v1 gains no more fields, and a misspelt `tls` or `host` must not be served.
+        if kind == Kind::Ingress && path.starts_with("spec.") {
+            faults.push(FieldFault::new(path, "unknown field"));
+        } else {
+            warn(node.line_of(&path), format!("{name}: {path}: unknown field, ignored"));
+        }
+    }
+    let record = with_faults(decoded.record, faults);
+    for fault in faults_of(&record) {
+        warn(node.line_of(&fault.path), format!("{name}: {fault}"));
+    }
+    let digest = xxhash_rust::xxh3::xxh3_64_with_seed(&json, kind as u64);
+    let digest = xxhash_rust::xxh3::xxh3_64_with_seed(version.as_bytes(), digest);
+    parsed.objects.push(Object { key: name.key, record, line: node.line, digest });
+    Ok(())
+}
+
+/// Whether `version` is in somebody else's group, as Knative's Service is.
+///
+/// The group of a custom resource has a dot in it, and no built-in group without one has a kind
+/// that is named like ours. So any other version is a mistake, or one that has been retired.
+fn is_foreign(version: &str) -> bool {
+    let group_of = |version| str::split_once(version, '/').map(|(group, _)| group);
+    let is_ours =
+        |group| Kind::VARIANTS.iter().any(|it| group_of(group_version(*it)) == Some(group));
+    group_of(version).is_some_and(|group| group.contains('.') && !is_ours(group))
+}
+
+/// Names go into those of Envoy's resources, where a stray `/` could make two alike.
+fn name_fault(key: &Key) -> Option<FieldFault> {
+    let is_label = |label: &str| {
+        let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+        !label.is_empty() && label.bytes().all(allowed) && label.trim_matches('-') == label
+    };
+    if key.namespace.len() > 63 || !is_label(&key.namespace) {
+        Some(FieldFault::new("metadata.namespace", "must be a DNS label in lower case"))
+    } else if key.name.len() > 253 || !key.name.split('.').all(is_label) {
+        Some(FieldFault::new("metadata.name", "must be a DNS name in lower case"))
+    } else {
+        None
+    }
+}
+
+fn with_faults(mut record: Record, mut faults: Vec<FieldFault>) -> Record {
+    match &mut record {
+        _ if faults.is_empty() => record,
+        Record::HttpProxy(proxy) => {
+            faults.extend_from_slice(&proxy.faults);
+            Arc::make_mut(proxy).faults = faults.into();
+            record
+        }
+        _ => Record::Malformed(record.kind(), faults.swap_remove(0)),
+    }
+}
+
+fn faults_of(record: &Record) -> &[FieldFault] {
+    match record {
+        Record::HttpProxy(proxy) => &proxy.faults,
+        Record::Malformed(_, fault) => std::slice::from_ref(fault),
+        _ => &[],
+    }
+}

@@ -1,0 +1,75 @@
+use isoline_api::Record;
+use isoline_files::parse;
+
+use crate::harness::service;
+
+/// Whether each object is sound, and the warnings.
+fn read(text: &str) -> (Vec<bool>, Vec<String>) {
+    let parsed = parse(text.as_bytes()).unwrap();
+    let sound = parsed.objects.iter().map(|object| match &object.record {
+        Record::HttpProxy(proxy) => proxy.faults.is_empty(),
+        other => !matches!(other, Record::Malformed(..)),
+    });
+    (sound.collect(), parsed.warnings.iter().map(ToString::to_string).collect())
+}
+
+fn object(version: &str, kind: &str, rest: &str) -> String {
+    format!("apiVersion: {version}\nkind: {kind}\nmetadata: {{name: a}}\n{rest}")
+}
+
+#[test]
+fn other_kinds_and_other_groups_are_ignored() {
+    for text in [
+        object("apps/v1", "Deployment", ""),
+        object("serving.knative.dev/v1", "Service", ""),
+        object("example.com/v1", "AllowList", "items: [1, {kind: Service}]"),
+        "kind: Kustomization".into(),
+    ] {
+        assert_eq!(read(&text), (vec![], vec![]));
+    }
+}
+
+#[test]
+fn a_wrong_version_or_kind_of_ours_is_reported() {
+    for (version, kind, right) in [
+        ("extensions/v1beta1", "Ingress", "networking.k8s.io/v1"),
+        ("projectcontour.io/v1alpha1", "HTTPProxy", "projectcontour.io/v1"),
+        ("", "Service", "v1"),
+    ] {
+        let warning = format!("line 1: {kind} default/a: apiVersion: must be {right}");
+        assert_eq!(read(&object(version, kind, "spec: {}")), (vec![false], vec![warning]));
+    }
+    let warning = "line 2: kind HttpProxy is ignored; did you mean HTTPProxy?";
+    assert_eq!(
+        read(&object("projectcontour.io/v1", "HttpProxy", "")),
+        (vec![], vec![warning.into()])
+    );
+}
+
+#[test]
+fn a_broken_object_is_reported_at_its_field_and_harms_no_other() {
+    let spec = "spec:\n  routes:\n  - {}\n  - services:\n    - name: no\n";
+    let text = object("projectcontour.io/v1", "HTTPProxy", spec) + &service("b", 1);
+    let warning =
+        "line 8: HTTPProxy default/a: spec.routes[1].services[0].name: must be a string, not false";
+    assert_eq!(read(&text), (vec![false, true], vec![warning.into()]));
+}
+
+#[test]
+fn a_misspelt_field_is_reported_and_makes_an_ingress_malformed() {
+    let text = object("v1", "Service", "spec:\n  ports:\n  - port: 1\n    appProtocl: https\n");
+    let warning = "line 7: Service default/a: spec.ports[0].appProtocl: unknown field, ignored";
+    assert_eq!(read(&text), (vec![true], vec![warning.into()]));
+
+    let text = object("networking.k8s.io/v1", "Ingress", "spec:\n  rules:\n  - hots: a.test\n");
+    let warning = "line 6: Ingress default/a: spec.rules[0].hots: unknown field";
+    assert_eq!(read(&text), (vec![false], vec![warning.into()]));
+}
+
+#[test]
+fn a_name_that_kubernetes_refuses_makes_an_object_malformed() {
+    for name in ["a/b", "Web", "a-", "a..b", "a, namespace: b.c"] {
+        assert_eq!(read(&service(name, 1)).0, [false], "{name}");
+    }
+    assert_eq!(read(&service("a-1.b, namespace: c-2", 1)).0, [true]);
+}
