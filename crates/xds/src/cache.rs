@@ -1,0 +1,111 @@
+//! The shared handle on one gateway's resources and the streams that watch them.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use isoline_resource::{Change, ResourceId};
+use parking_lot::Mutex;
+
+use crate::protocol::{Event, Hub, Prepared, Rejection, Version};
+
+type Callback = Arc<dyn Fn() + Send + Sync>;
+
+/// One gateway's resources. Clones share them.
+#[derive(Clone)]
+pub struct Cache(Arc<Inner>);
+
+struct Inner {
+    hub: Mutex<Hub>,
+    born: Instant,
+    on_rejections: Mutex<Option<Callback>>,
+}
+
+impl Cache {
+    /// An empty cache.
+    pub fn new() -> Self {
+        // An Envoy may repeat a nonce of another replica, which must not pass for one of ours.
+        let first_nonce = RandomState::new().hash_one(()) >> 2;
+        Self(Arc::new(Inner {
+            hub: Mutex::new(Hub::new(first_nonce)),
+            born: Instant::now(),
+            on_rejections: Mutex::default(),
+        }))
+    }
+
+    /// Applies `changes` in order and as one: no stream sees a part of them.
+    pub fn publish(&self, changes: Vec<Change>) {
+        let prepared: Vec<_> = changes.into_iter().map(Prepared::from).collect();
+        // Large bodies are freed here, once the lock is released.
+        let _replaced = self.with(|hub| hub.publish(prepared));
+    }
+
+    /// Every resource with its version and body, sorted. The bodies of secrets hold private keys.
+    pub fn snapshot(&self) -> Vec<(ResourceId, Version, Bytes)> {
+        let items = self.with(|hub| hub.items());
+        let mut all: Vec<_> = items
+            .into_iter()
+            .map(|(kind, item)| {
+                let id = ResourceId { kind, name: item.name().clone() };
+                (id, item.version(), Bytes::from_owner(item))
+            })
+            .collect();
+        all.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        all
+    }
+
+    /// The resources whose current version some connected Envoy refuses, sorted.
+    pub fn rejections(&self) -> Vec<Rejection> {
+        self.with(|hub| hub.rejections())
+    }
+
+    /// Sets the function that is called whenever [`Self::rejections`] has changed.
+    ///
+    /// It runs on any thread, with no lock held, and must not block.
+    pub fn on_rejections_changed(&self, callback: impl Fn() + Send + Sync + 'static) {
+        *self.0.on_rejections.lock() = Some(Arc::new(callback));
+    }
+
+    /// Advances the protocol's clock, and counts the clusters that are stuck warming.
+    pub(crate) fn tick(&self) -> usize {
+        self.with(|hub| hub.tick(self.0.born.elapsed()))
+    }
+
+    /// Runs one step of the protocol under the lock, and its effects after it.
+    pub(crate) fn with<T>(&self, step: impl FnOnce(&mut Hub) -> T) -> T {
+        let mut hub = self.0.hub.lock();
+        let result = step(&mut hub);
+        let effects = hub.take_effects();
+        drop(hub);
+        effects.wakers.into_iter().for_each(|waker| waker.wake());
+        effects.events.iter().for_each(log);
+        if effects.rejections_changed {
+            let callback = self.0.on_rejections.lock().clone();
+            if let Some(callback) = callback {
+                callback();
+            }
+        }
+        result
+    }
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+fn log(event: &Event) {
+    match event {
+        Event::Rejected { node, rejection: Rejection { id, message } } => {
+            tracing::warn!(envoy = ?node, resource = %id, reason = ?message, "Envoy rejected a resource");
+        }
+        Event::RejectedUnnamed { node, kind, message } => {
+            tracing::warn!(envoy = ?node, %kind, reason = ?message, "Envoy rejected a response and named no resource");
+        }
+        Event::Stuck { node, cluster, others } => {
+            tracing::warn!(envoy = ?node, %cluster, others, "a cluster does not finish warming; its routes no longer wait");
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! The store and everyone who watches it.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use isoline_base::Str;
+use isoline_resource::ResourceType;
+use smallvec::SmallVec;
+
+use super::message::{Request, Response, Shape};
+use super::peer::Peer;
+use super::rejections::{Rejection, Rejections};
+use super::slab::Slab;
+use super::slots::Slot;
+use super::store::{Entry, Prepared, Replaced, Store};
+use super::variants::{Item, Variants};
+use super::watch::{Cx, Watch};
+
+pub type StreamId = u32;
+pub type PeerId = u32;
+
+/// The order in which a stream offers its types.
+const ORDER: [ResourceType; 6] = [
+    ResourceType::Runtime,
+    ResourceType::Cluster,
+    ResourceType::Endpoints,
+    ResourceType::Listener,
+    ResourceType::Secret,
+    ResourceType::Routes,
+];
+
+/// Something for the log.
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    Rejected { node: Str, rejection: Rejection },
+    RejectedUnnamed { node: Str, kind: ResourceType, message: String },
+    Stuck { node: Str, cluster: Str, others: usize },
+}
+
+/// What to do once the lock is released.
+pub struct Effects {
+    pub wakers: Vec<Waker>,
+    pub events: Vec<Event>,
+    pub rejections_changed: bool,
+}
+
+/// A request would take its stream past the limit on names.
+#[derive(Debug, PartialEq)]
+pub struct TooManyNames;
+
+/// The part of the hub that a step of any watch may touch.
+#[derive(Default)]
+pub struct Shared {
+    pub store: Store,
+    pub variants: Variants,
+    pub rejections: Rejections,
+    /// Streams that every change is shown to: ADS, and those that have used the wildcard.
+    pub wide: Vec<StreamId>,
+    /// The other streams, by the names that they watch.
+    pub by_slot: BTreeMap<Slot, SmallVec<[(StreamId, PeerId); 1]>>,
+    pub wake: Vec<StreamId>,
+    pub events: Vec<Event>,
+    /// The last nonce used. Nonces order all responses.
+    pub nonce: u64,
+    pub now: Duration,
+}
+
+struct Stream {
+    peer: PeerId,
+    shape: Shape,
+    woken: bool,
+    waker: Option<Waker>,
+    watches: SmallVec<[Watch; 1]>,
+}
+
+#[derive(Default)]
+pub struct Hub {
+    shared: Shared,
+    streams: Slab<Box<Stream>>,
+    peers: Slab<Peer>,
+    wakers: Vec<Waker>,
+    next_sweep: Duration,
+}
+
+impl Hub {
+    pub fn new(first_nonce: u64) -> Self {
+        Self { shared: Shared { nonce: first_nonce, ..Shared::default() }, ..Self::default() }
+    }
+
+    /// Returns what the caller should drop once it has released the lock.
+    pub fn publish(&mut self, changes: Vec<Prepared>) -> (Vec<Arc<Entry>>, Vec<Prepared>) {
+        let (mut old, mut unchanged) = (Vec::new(), Vec::new());
+        let mut audience = Vec::new();
+        for change in changes {
+            match self.shared.store.apply(change) {
+                Ok(replaced) => {
+                    self.announce(&replaced, &mut audience);
+                    old.extend(replaced.old);
+                }
+                Err(change) => unchanged.push(change),
+            }
+        }
+        (old, unchanged)
+    }
+
+    fn announce(&mut self, replaced: &Replaced, audience: &mut Vec<StreamId>) {
+        let &Replaced { slot, kind, ref old, ref orphans } = replaced;
+        self.shared.variants.evict(slot);
+        self.shared.rejections.clear(slot);
+        if let (ResourceType::Endpoints, Some(old), None) =
+            (kind, old, self.shared.store.entry(slot))
+        {
+            self.peers.values_mut().for_each(|peer| peer.warming.keep_parting(slot, old));
+        }
+        if !orphans.is_empty() {
+            self.peers.values_mut().for_each(|peer| peer.wake_waiting(&mut self.shared));
+        }
+        audience.clone_from(&self.shared.wide);
+        let narrow = self.shared.by_slot.get(&slot).into_iter().flatten();
+        audience.extend(narrow.map(|&(stream, _)| stream));
+        for &id in audience.iter() {
+            self.step(id, |watches, cx| {
+                if let Some(watch) = watches.iter_mut().find(|watch| watch.kind == kind) {
+                    watch.changed(slot, old.as_deref(), cx);
+                }
+            });
+        }
+        self.flush_wakes();
+    }
+
+    /// Makes the peer that the separate streams of a connection share.
+    pub fn connect(&mut self) -> PeerId {
+        self.peers.insert(Peer::new(self.shared.nonce))
+    }
+
+    /// Lets go of a peer, which lasts until its streams have closed too.
+    pub fn disconnect(&mut self, id: PeerId) {
+        let Some(peer) = self.peers.get_mut(id) else { return };
+        peer.holders -= 1;
+        if peer.holders == 0 {
+            self.shared.variants.release(&peer.variants);
+            self.peers.remove(id);
+        }
+    }
+
+    pub fn open(&mut self, connection: PeerId, shape: Shape) -> StreamId {
+        let peer = match self.peers.get_mut(connection) {
+            Some(shared) if !shape.is_aggregated() => {
+                shared.holders += 1;
+                connection
+            }
+            _ => self.connect(),
+        };
+        let stream = Stream { peer, shape, woken: false, waker: None, watches: SmallVec::new() };
+        let id = self.streams.insert(Box::new(stream));
+        if let Some(peer) = self.peers.get_mut(peer).filter(|_| shape.is_aggregated()) {
+            peer.aggregated = Some(id);
+            self.shared.wide.push(id);
+        }
+        id
+    }
+
+    pub fn close(&mut self, id: StreamId) {
+        self.step(id, |watches, cx| {
+            watches.iter_mut().for_each(|watch| watch.close(cx));
+            cx.peer.pins.release_stream(id);
+            cx.peer.early.remove(&id);
+            cx.peer.wake_waiting(cx.shared);
+        });
+        self.shared.wide.retain(|&other| other != id);
+        if let Some(stream) = self.streams.remove(id) {
+            self.disconnect(stream.peer);
+        }
+        self.flush_wakes();
+    }
+
+    pub fn request(
+        &mut self,
+        id: StreamId,
+        request: &Request,
+        max_names: usize,
+    ) -> Result<(), TooManyNames> {
+        let outcome = self.step(id, |watches, cx| {
+            if let Some(node) = &request.node {
+                cx.peer.node = node.clone();
+            }
+            cx.shared.wake.push(id);
+            let Some(watch) = watches.iter_mut().find(|watch| watch.kind == request.kind) else {
+                watches.push(Watch::open(request, max_names, cx)?);
+                watches.sort_by_key(|watch| ORDER.iter().position(|&kind| kind == watch.kind));
+                return Ok(());
+            };
+            watch.resubscribe(request, max_names, cx)?;
+            if let Some(nonce) = request.nonce.filter(|&nonce| nonce <= cx.shared.nonce) {
+                watch.answer(nonce, request.error.as_deref(), cx);
+            }
+            Ok(())
+        });
+        self.flush_wakes();
+        outcome.unwrap_or(Ok(()))
+    }
+
+    /// All that the stream may send now, in order. `waker` is woken when there may be more.
+    ///
+    /// Called only once the previous responses are written, so a slow reader skips versions.
+    pub fn poll(&mut self, id: StreamId, waker: &Waker) -> Vec<Response> {
+        let mut responses = Vec::new();
+        let Some(stream) = self.streams.get_mut(id) else { return responses };
+        stream.waker = Some(waker.clone());
+        if take(&mut stream.woken) {
+            self.step(id, |watches, cx| {
+                watches.iter_mut().for_each(|watch| watch.offer(cx, &mut responses));
+            });
+            self.flush_wakes();
+        }
+        responses
+    }
+
+    /// Sets the time, and counts the clusters stuck warming over all peers.
+    pub fn tick(&mut self, now: Duration) -> usize {
+        let before = self.shared.now;
+        self.shared.now = now.max(before);
+        self.peers.values_mut().for_each(|peer| peer.tick(before, &mut self.shared));
+        self.flush_wakes();
+        if now >= self.next_sweep {
+            self.sweep();
+            // A sweep visits every stream, so it is rarer when they are many.
+            self.next_sweep = now + Duration::from_secs(5 + self.streams.span() as u64 / 10_000);
+        }
+        self.peers.iter().map(|(_, peer)| peer.warming.stuck.len()).sum()
+    }
+
+    /// Frees the slots that nothing mentions.
+    fn sweep(&mut self) {
+        let mut unused = self.shared.store.unused();
+        if unused.is_empty() {
+            return;
+        }
+        self.peers.iter().for_each(|(_, peer)| peer.exclude_mentioned(&mut unused));
+        for (_, stream) in self.streams.iter() {
+            stream.watches.iter().for_each(|watch| watch.exclude_mentioned(&mut unused));
+        }
+        self.shared.store.free(&unused);
+    }
+
+    pub fn items(&self) -> Vec<(ResourceType, Item)> {
+        let rows = self.shared.store.rows();
+        rows.filter_map(|(_, row)| Some((row.kind, Item::plain(row.entry.clone()?)))).collect()
+    }
+
+    pub fn rejections(&self) -> Vec<Rejection> {
+        self.shared.rejections.list()
+    }
+
+    pub fn take_effects(&mut self) -> Effects {
+        Effects {
+            wakers: take(&mut self.wakers),
+            events: take(&mut self.shared.events),
+            rejections_changed: take(&mut self.shared.rejections.changed),
+        }
+    }
+
+    fn step<T>(
+        &mut self,
+        id: StreamId,
+        step: impl FnOnce(&mut SmallVec<[Watch; 1]>, &mut Cx<'_>) -> T,
+    ) -> Option<T> {
+        let stream = self.streams.get_mut(id)?;
+        let mut cx = Cx {
+            shared: &mut self.shared,
+            peer: self.peers.get_mut(stream.peer)?,
+            peer_id: stream.peer,
+            id,
+            shape: stream.shape,
+            removing_clusters: false,
+        };
+        let result = step(&mut stream.watches, &mut cx);
+        cx.shared.wake.extend(take(&mut cx.peer.warming.unblocked));
+        Some(result)
+    }
+
+    fn flush_wakes(&mut self) {
+        for id in self.shared.wake.drain(..) {
+            if let Some(stream) = self.streams.get_mut(id) {
+                stream.woken = true;
+                self.wakers.extend(stream.waker.take());
+            }
+        }
+        self.shared.wake.shrink_to(1024);
+    }
+
+    /// How many names have a slot.
+    #[cfg(test)]
+    pub fn slots_in_use(&self) -> usize {
+        self.shared.store.rows().count()
+    }
+}

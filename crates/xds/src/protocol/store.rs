@@ -1,0 +1,196 @@
+//! The resources, each under the slot of its name.
+
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use isoline_base::Str;
+use isoline_resource::{Change, Resource, ResourceId, ResourceType, Vary};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::slab::Slab;
+use super::slots::{Slot, SlotSet};
+
+/// A hash of a resource's bytes, equal in every process. Displays as it goes on the wire.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Version(pub(crate) u64);
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+/// A change that has been hashed, which is done before taking the lock.
+pub enum Prepared {
+    Put(Resource, Version),
+    Remove(ResourceId),
+}
+
+impl From<Change> for Prepared {
+    fn from(change: Change) -> Self {
+        match change {
+            Change::Put(mut resource) => {
+                resource.body.shrink_to_fit();
+                let version = Version(xxh3_64(&resource.body));
+                Self::Put(resource, version)
+            }
+            Change::Remove(id) => Self::Remove(id),
+        }
+    }
+}
+
+/// One version of one resource, shared by every response that carries it.
+pub struct Entry {
+    pub name: Str,
+    pub version: Version,
+    pub body: Box<[u8]>,
+    pub needs: SlotSet,
+    pub vary: Option<Arc<dyn Vary>>,
+}
+
+/// A name that a resource has, or that something mentions.
+pub struct Row {
+    pub name: Str,
+    pub kind: ResourceType,
+    pub entry: Option<Arc<Entry>>,
+    /// How many present resources need this one.
+    users: u32,
+}
+
+/// What one change did.
+pub struct Replaced {
+    pub slot: Slot,
+    pub kind: ResourceType,
+    pub old: Option<Arc<Entry>>,
+    /// Absent resources that lost their last user.
+    pub orphans: Vec<Slot>,
+}
+
+#[derive(Default)]
+pub struct Store {
+    rows: Slab<Row>,
+    by_name: HashTable<Slot>,
+    hasher: DefaultHashBuilder,
+    /// Rows with no entry: the candidates of a sweep.
+    vacant: SlotSet,
+}
+
+impl Store {
+    pub fn row(&self, slot: Slot) -> Option<&Row> {
+        self.rows.get(slot)
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = (Slot, &Row)> {
+        self.rows.iter()
+    }
+
+    pub fn entry(&self, slot: Slot) -> Option<&Arc<Entry>> {
+        self.row(slot)?.entry.as_ref()
+    }
+
+    pub fn name(&self, slot: Slot) -> Str {
+        self.row(slot).map(|row| row.name.clone()).unwrap_or_default()
+    }
+
+    pub fn kind(&self, slot: Slot) -> Option<ResourceType> {
+        self.row(slot).map(|row| row.kind)
+    }
+
+    pub fn is_needed(&self, slot: Slot) -> bool {
+        self.row(slot).is_some_and(|row| row.users > 0)
+    }
+
+    pub fn present(&self, kind: ResourceType) -> SlotSet {
+        let wanted = |row: &Row| row.kind == kind && row.entry.is_some();
+        self.rows().filter(|(_, row)| wanted(row)).map(|(slot, _)| slot).collect()
+    }
+
+    pub fn find(&self, kind: ResourceType, name: &Str) -> Option<Slot> {
+        let matches = |row: &Row| row.kind == kind && row.name == *name;
+        let hash = self.hasher.hash_one((kind, name));
+        self.by_name.find(hash, |&slot| self.row(slot).is_some_and(matches)).copied()
+    }
+
+    /// The slot of a name, made if need be. It lasts until a sweep finds it unmentioned.
+    pub fn slot(&mut self, kind: ResourceType, name: &Str) -> Slot {
+        if let Some(slot) = self.find(kind, name) {
+            return slot;
+        }
+        let slot = self.rows.insert(Row { name: name.clone(), kind, entry: None, users: 0 });
+        let hash = |slot: &Slot| hash_of(&self.rows, &self.hasher, *slot);
+        self.by_name.insert_unique(hash(&slot), slot, hash);
+        self.vacant.insert(slot);
+        slot
+    }
+
+    /// Applies `change`, or hands it back if it changes nothing.
+    pub fn apply(&mut self, change: Prepared) -> Result<Replaced, Prepared> {
+        let (id, version) = match &change {
+            Prepared::Put(resource, version) => (&resource.id, Some(*version)),
+            Prepared::Remove(id) => (id, None),
+        };
+        let known = self.find(id.kind, &id.name).and_then(|slot| self.entry(slot));
+        if known.map(|entry| entry.version) == version {
+            return Err(change);
+        }
+        let (kind, slot) = (id.kind, self.slot(id.kind, &id.name));
+        let new = match change {
+            Prepared::Put(Resource { id, body, needs, vary }, version) => {
+                let needs = needs.iter().map(|need| self.slot(need.kind, &need.name)).collect();
+                self.vacant.remove(slot);
+                Some(Arc::new(Entry { name: id.name, version, body: body.into(), needs, vary }))
+            }
+            Prepared::Remove(_) => {
+                self.vacant.insert(slot);
+                None
+            }
+        };
+        let row = self.rows.get_mut(slot);
+        let old = row.and_then(|row| std::mem::replace(&mut row.entry, new.clone()));
+        let orphans = self.count_users(old.as_deref(), new.as_deref());
+        Ok(Replaced { slot, kind, old, orphans })
+    }
+
+    fn count_users(&mut self, old: Option<&Entry>, new: Option<&Entry>) -> Vec<Slot> {
+        let none = SlotSet::default();
+        let [old, new] = [old, new].map(|entry| entry.map_or(&none, |entry| &entry.needs));
+        for slot in new.without(old) {
+            if let Some(row) = self.rows.get_mut(slot) {
+                row.users += 1;
+            }
+        }
+        let is_orphaned = |slot: &Slot| {
+            self.rows.get_mut(*slot).is_some_and(|row| {
+                row.users -= 1;
+                row.users == 0 && row.entry.is_none()
+            })
+        };
+        old.without(new).filter(is_orphaned).collect()
+    }
+
+    /// The slots that no resource has or needs.
+    pub fn unused(&self) -> SlotSet {
+        self.vacant.iter().filter(|&slot| !self.is_needed(slot)).collect()
+    }
+
+    /// Frees slots that nothing mentions any more.
+    pub fn free(&mut self, slots: &SlotSet) {
+        for slot in slots.iter() {
+            let hash = hash_of(&self.rows, &self.hasher, slot);
+            if let Ok(found) = self.by_name.find_entry(hash, |&known| known == slot) {
+                found.remove();
+            }
+            self.rows.remove(slot);
+        }
+        self.vacant.remove_all(slots);
+        if self.by_name.len() < self.by_name.capacity() / 4 {
+            self.by_name.shrink_to_fit(|&slot| hash_of(&self.rows, &self.hasher, slot));
+        }
+    }
+}
+
+fn hash_of(rows: &Slab<Row>, hasher: &DefaultHashBuilder, slot: Slot) -> u64 {
+    rows.get(slot).map_or(0, |row| hasher.hash_one((row.kind, &row.name)))
+}

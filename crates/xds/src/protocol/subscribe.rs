@@ -1,0 +1,271 @@
+//! Opening a watch, resuming from an earlier stream, and changing what it asks for.
+
+use std::mem::take;
+
+use isoline_base::Str;
+use isoline_resource::ResourceType;
+
+use super::hub::TooManyNames;
+use super::message::Request;
+use super::slots::{Slot, SlotSet};
+use super::variants::version_for;
+use super::watch::{Cx, Watch, is_root};
+
+const WILDCARD: &str = "*";
+
+fn has_wildcard(names: &[Str]) -> bool {
+    names.iter().any(|name| *name == WILDCARD)
+}
+
+impl Watch {
+    pub fn open(
+        request: &Request,
+        max_names: usize,
+        cx: &mut Cx<'_>,
+    ) -> Result<Self, TooManyNames> {
+        let names = request.names.as_deref().unwrap_or_default();
+        if names.len().max(request.versions.len()) > max_names {
+            return Err(TooManyNames);
+        }
+        let mut watch = Self::new(request.kind, cx.shape);
+        watch.named = !names.is_empty();
+        // On ADS, a reconnecting Envoy also mentions the types of which it no longer wants any.
+        let empty_means_all = is_root(watch.kind) || !cx.shape.is_aggregated();
+        let wildcard = has_wildcard(names) || names.is_empty() && empty_means_all;
+        if request.resumed {
+            cx.peer.resumed.get_or_insert(cx.shared.now);
+        }
+        if watch.kind == ResourceType::Cluster {
+            cx.shared.wake.extend(take(&mut cx.peer.early));
+            if wildcard {
+                cx.peer.clusters.get_or_insert(cx.id);
+            }
+        }
+        if wildcard {
+            watch.widen(cx);
+        }
+        for slot in watch.slots(names, cx).iter() {
+            watch.subscribe(slot, cx);
+        }
+        watch.resume(request, cx);
+        cx.peer.asked[watch.kind as usize] = true;
+        Ok(watch)
+    }
+
+    fn resume(&mut self, request: &Request, cx: &mut Cx<'_>) {
+        if cx.shape.delta {
+            self.adopt_versions(request, cx);
+        } else if request.resumed {
+            self.assume_held(cx);
+        }
+        if self.directs_traffic() && cx.peer.resumed.is_some() {
+            // Envoy lists no version for a route table that it kept after a removal or a NACK.
+            let unlisted = self.names.iter().filter(|_| self.kind == ResourceType::Routes);
+            for slot in self.held.iter().chain(unlisted).filter(|&s| !self.current.contains(s)) {
+                cx.peer.pins.add_unknown((cx.id, slot));
+            }
+        }
+        // Envoy puts off CDS while a cluster warms, and does not say which assignment it lacks.
+        let clusters_put_off = !cx.peer.asked[ResourceType::Cluster as usize];
+        if self.kind == ResourceType::Endpoints && cx.shape.is_aggregated() && clusters_put_off {
+            cx.peer.refeed = true;
+        }
+    }
+
+    fn adopt_versions(&mut self, request: &Request, cx: &mut Cx<'_>) {
+        let audience = cx.shape.audience();
+        for (name, version) in &request.versions {
+            let slot = cx.shared.store.slot(self.kind, name);
+            if !self.wants(slot) {
+                continue;
+            }
+            let ours = cx.shared.store.entry(slot).map(|entry| version_for(entry, &audience));
+            self.inherit(slot, cx);
+            if ours.is_some() && ours == *version {
+                self.current.insert(slot);
+                self.dirty.remove(slot);
+            }
+            if self.supplies_clusters(cx) {
+                cx.peer.warming.forget(slot);
+                cx.peer.warming.inherit(slot);
+            }
+        }
+    }
+
+    /// State-of-the-world lists no versions, so everything is sent again.
+    fn assume_held(&mut self, cx: &mut Cx<'_>) {
+        for slot in self.dirty.clone().iter() {
+            self.inherit(slot, cx);
+        }
+        if let Some(whole) = &mut self.whole {
+            whole.blind = true;
+        }
+    }
+
+    fn inherit(&mut self, slot: Slot, cx: &mut Cx<'_>) {
+        self.held.insert(slot);
+        self.owed.remove(slot);
+        cx.peer.fresh.remove(slot);
+        if self.supplies_clusters(cx) {
+            cx.peer.pins.inherited.insert(slot);
+        }
+        if cx.shared.store.entry(slot).is_none() {
+            self.dirty.remove(slot);
+            self.doom(slot, cx);
+        }
+    }
+
+    /// Applies the names of a request that is not the first.
+    pub fn resubscribe(
+        &mut self,
+        request: &Request,
+        max_names: usize,
+        cx: &mut Cx<'_>,
+    ) -> Result<(), TooManyNames> {
+        let (added, dropped, wildcard) = if cx.shape.delta {
+            let names = request.names.as_deref().unwrap_or_default();
+            if names.is_empty() && request.unsubscribe.is_empty() {
+                return Ok(());
+            }
+            let known = |name| cx.shared.store.find(self.kind, name);
+            let dropped: SlotSet = request.unsubscribe.iter().filter_map(known).collect();
+            let is_new = |name: &&Str| {
+                cx.shared.store.find(self.kind, name).is_none_or(|slot| !self.names.contains(slot))
+            };
+            if self.names.without(&dropped).count() + names.iter().filter(is_new).count()
+                > max_names
+            {
+                return Err(TooManyNames);
+            }
+            let stays = self.wildcard && !has_wildcard(&request.unsubscribe);
+            (self.slots(names, cx), dropped, stays || has_wildcard(names))
+        } else {
+            let Some(names) = &request.names else { return Ok(()) };
+            if names.len() > max_names {
+                return Err(TooManyNames);
+            }
+            self.named |= !names.is_empty();
+            let all = self.slots(names, cx);
+            let wildcard = has_wildcard(names) || self.wildcard && !self.named;
+            (all.without(&self.names).collect(), self.names.without(&all).collect(), wildcard)
+        };
+        if wildcard && !self.wildcard {
+            self.widen(cx);
+        }
+        dropped.iter().for_each(|slot| self.unsubscribe(slot, cx));
+        // Envoy may have dropped these unanswered while it did not want them.
+        self.ground(&added);
+        added.iter().for_each(|slot| self.subscribe(slot, cx));
+        if self.wildcard && !wildcard {
+            self.narrow(cx);
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self, cx: &mut Cx<'_>) {
+        if self.supplies_clusters(cx) {
+            cx.peer.clusters = None;
+            cx.peer.warming.reset();
+        }
+        for slot in self.names.iter() {
+            unindex(slot, cx);
+        }
+        cx.peer.fresh.remove_all(&self.names);
+        if !cx.shared.rejections.is_empty() {
+            self.current.iter().for_each(|slot| cx.shared.rejections.withdraw(slot, cx.id));
+        }
+    }
+
+    fn slots(&self, names: &[Str], cx: &mut Cx<'_>) -> SlotSet {
+        let names = names.iter().filter(|name| **name != WILDCARD);
+        names.map(|name| cx.shared.store.slot(self.kind, name)).collect()
+    }
+
+    fn widen(&mut self, cx: &mut Cx<'_>) {
+        self.wildcard = true;
+        if !cx.shared.wide.contains(&cx.id) {
+            self.names.iter().for_each(|slot| unindex(slot, cx));
+            cx.shared.wide.push(cx.id);
+        }
+        let mut added = cx.shared.store.present(self.kind);
+        added.remove_all(&self.names);
+        added.iter().for_each(|slot| self.mark_dirty(slot, cx));
+    }
+
+    fn narrow(&mut self, cx: &mut Cx<'_>) {
+        self.wildcard = false;
+        if self.supplies_clusters(cx) {
+            cx.peer.clusters = None;
+            cx.peer.warming.reset();
+        }
+        let mut unwanted = self.held.clone();
+        unwanted.add_all(&self.dirty);
+        unwanted.remove_all(&self.names);
+        unwanted.iter().for_each(|slot| self.forget(slot, cx));
+    }
+
+    /// A name is answered even if Envoy seems to hold it: it may have dropped it meanwhile.
+    fn subscribe(&mut self, slot: Slot, cx: &mut Cx<'_>) {
+        let is_narrow = || !cx.shape.is_aggregated() && !cx.shared.wide.contains(&cx.id);
+        if self.names.insert(slot) && is_narrow() {
+            cx.shared.by_slot.entry(slot).or_default().push((cx.id, cx.peer_id));
+        }
+        self.owe(slot);
+        if matches!(self.kind, ResourceType::Routes | ResourceType::Secret) {
+            cx.peer.fresh.insert(slot);
+        }
+    }
+
+    fn unsubscribe(&mut self, slot: Slot, cx: &mut Cx<'_>) {
+        if !self.names.remove(slot) {
+            return;
+        }
+        unindex(slot, cx);
+        if cx.peer.fresh.remove(slot) {
+            cx.peer.wake_waiting(cx.shared);
+        }
+        if !self.wildcard {
+            self.forget(slot, cx);
+        } else if cx.shape.delta {
+            // The client cannot tell whether the wildcard still covers it.
+            self.owe(slot);
+        }
+    }
+
+    fn forget(&mut self, slot: Slot, cx: &mut Cx<'_>) {
+        if !self.flying.contains(slot) {
+            cx.unpin(slot);
+        } else if self.directs_traffic()
+            && self.current.contains(slot)
+            && let Some(entry) = cx.shared.store.entry(slot)
+        {
+            // Envoy takes the flight after all if it subscribes again before reading it.
+            cx.peer.pins.add((cx.id, slot), &entry.needs);
+        }
+        for set in [
+            &mut self.held,
+            &mut self.current,
+            &mut self.dirty,
+            &mut self.owed,
+            &mut self.suspects,
+            &mut self.doomed,
+            &mut self.settling,
+        ] {
+            set.remove(slot);
+        }
+        self.staged.remove(&slot);
+        cx.shared.rejections.withdraw(slot, cx.id);
+        if let Some(whole) = &mut self.whole {
+            whole.hide(slot);
+        }
+    }
+}
+
+fn unindex(slot: Slot, cx: &mut Cx<'_>) {
+    if let Some(streams) = cx.shared.by_slot.get_mut(&slot) {
+        streams.retain(|(stream, _)| *stream != cx.id);
+        if streams.is_empty() {
+            cx.shared.by_slot.remove(&slot);
+        }
+    }
+}

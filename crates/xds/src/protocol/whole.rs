@@ -1,0 +1,165 @@
+//! State-of-the-world CDS and LDS, where every response lists all that Envoy is to keep.
+//!
+//! A resource cannot be sent alone here. The culprit of a NACK is read from Envoy's message, or
+//! else found by halving the changes on top of the last accepted state.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use isoline_base::Str;
+use isoline_resource::ResourceType;
+
+use super::hub::Event;
+use super::message::Response;
+use super::offer::{Ready, repeat_needs};
+use super::rejections::shorten;
+use super::slots::{Slot, SlotSet};
+use super::variants::Item;
+use super::watch::{Cx, Flight, Watch};
+
+/// Starts the message of an Envoy that applied all but the resources it goes on to name.
+const PARTLY_APPLIED: &str = "Error adding/updating ";
+
+#[derive(Default)]
+pub struct Whole {
+    /// What the next response repeats, outdated and removed resources included.
+    shown: BTreeMap<Slot, Item>,
+    /// The accepted versions of what is in flight.
+    before: BTreeMap<Slot, Item>,
+    /// Put back to an earlier version, which may warm again.
+    reverted: SlotSet,
+    /// Removals that were in a rejected response.
+    unconfirmed: SlotSet,
+    /// Changes that were rejected while blind. They go again with the next change.
+    parked: SlotSet,
+    /// How many suspects to try at once.
+    probe_size: usize,
+    /// A NACK came while later responses were in flight.
+    draining: bool,
+    /// Envoy holds a state from an earlier stream, so leaving a suspect out could remove it.
+    pub blind: bool,
+}
+
+impl Whole {
+    pub fn hide(&mut self, slot: Slot) {
+        self.shown.remove(&slot);
+        self.before.remove(&slot);
+        self.reverted.remove(slot);
+        self.parked.remove(slot);
+    }
+
+    pub fn accepted(&mut self, puts: &SlotSet) {
+        self.blind = false;
+        for slot in puts.iter() {
+            self.before.remove(&slot);
+        }
+    }
+
+    fn revert(&mut self, slot: Slot) {
+        match self.before.remove(&slot) {
+            Some(item) => {
+                self.shown.insert(slot, item);
+                self.reverted.insert(slot);
+            }
+            None if self.blind => {}
+            None => drop(self.shown.remove(&slot)),
+        }
+    }
+
+    pub fn exclude_mentioned(&self, slots: &mut SlotSet) {
+        slots.remove_all(&self.unconfirmed);
+        for item in self.shown.values().chain(self.before.values()) {
+            slots.remove_all(&item.entry.needs);
+        }
+    }
+}
+
+impl Watch {
+    /// Whether a search for a culprit must hear from Envoy before anything else is sent.
+    pub fn awaits_verdict(&self, cx: &Cx<'_>) -> bool {
+        self.whole.as_ref().is_some_and(|whole| {
+            let searching = whole.draining || self.flights.iter().any(|flight| flight.probe);
+            searching && !self.flights.is_empty() && !self.is_unanswerable(cx)
+        })
+    }
+
+    pub fn send_whole(&mut self, ready: Ready, cx: &mut Cx<'_>) -> Option<Response> {
+        let Ready { mut puts, mut gone, .. } = ready;
+        if puts.is_empty() && gone.is_empty() && !self.reply {
+            return None;
+        }
+        let mut whole = self.whole.take()?;
+        if !self.is_unanswerable(cx) && puts.iter().any(|put| self.suspects.contains(put.0)) {
+            puts.retain(|put| self.suspects.contains(put.0));
+            puts.truncate(whole.probe_size.max(1));
+        }
+        let mut slots: SlotSet = puts.iter().map(|put| put.0).collect();
+        for slot in take(&mut whole.parked).iter().filter(|&slot| !gone.contains(slot)) {
+            if let Some(item) = whole.shown.get(&slot).filter(|_| slots.insert(slot)) {
+                puts.push((slot, item.entry.clone()));
+            }
+        }
+        let unconfirmed = take(&mut whole.unconfirmed);
+        let is_still_gone = |&slot: &Slot| cx.shared.store.entry(slot).is_none();
+        gone.add_all(&unconfirmed.iter().filter(is_still_gone).collect());
+        gone.iter().for_each(|slot| whole.hide(slot));
+        for slot in slots.without(&self.flying) {
+            whole.before.extend(whole.shown.get(&slot).map(|item| (slot, item.clone())));
+        }
+        for slot in take(&mut whole.reverted).iter() {
+            if let Some(item) = whole.shown.get(&slot) {
+                repeat_needs(&item.entry, &[ResourceType::Endpoints], cx);
+            }
+        }
+        whole.draining &= !self.flights.is_empty();
+        self.whole = Some(whole);
+        let order: Vec<_> = puts.iter().map(|put| put.0).collect();
+        let mut response = self.send(puts, gone, cx);
+        let whole = self.whole.as_mut()?;
+        whole.shown.extend(order.into_iter().zip(response.items));
+        response.items = whole.shown.values().cloned().collect();
+        response.absent = Vec::new();
+        Some(response)
+    }
+
+    pub fn whole_rejected(&mut self, mut flight: Flight, message: &str, cx: &mut Cx<'_>) {
+        let Some(whole) = &mut self.whole else { return };
+        if let Some((_, list)) = message.split_once(PARTLY_APPLIED) {
+            let named = named_in(list, self.kind, cx);
+            for slot in named.common(&flight.puts).collect::<Vec<_>>() {
+                flight.puts.remove(slot);
+                self.whole.iter_mut().for_each(|whole| whole.revert(slot));
+                self.blame(slot, message, cx);
+            }
+            self.accepted(&flight, cx);
+        } else if let Some(next) = self.flights.front_mut() {
+            // The later responses repeat these changes, so the last answer decides.
+            next.absorb(&flight);
+            self.flying.add_all(&flight.puts);
+            self.flying.add_all(&flight.gone);
+            whole.draining = true;
+        } else if whole.blind {
+            whole.parked.add_all(&flight.puts);
+            whole.unconfirmed.add_all(&flight.gone);
+            let (node, message) = (cx.peer.node.clone(), shorten(message));
+            cx.shared.events.push(Event::RejectedUnnamed { node, kind: self.kind, message });
+        } else {
+            whole.unconfirmed.add_all(&flight.gone);
+            // Without a change to take out, sending again would only be rejected again.
+            self.reply |= !flight.gone.is_empty() && !flight.puts.is_empty();
+            flight.puts.iter().for_each(|slot| whole.revert(slot));
+            whole.probe_size = if flight.single { usize::MAX } else { flight.puts.len() / 2 };
+            for slot in flight.puts.iter() {
+                if flight.single { self.blame(slot, message, cx) } else { self.suspect(slot, cx) }
+            }
+        }
+    }
+}
+
+/// The resources in a list of the form `name: reason, name: reason`.
+fn named_in(list: &str, kind: ResourceType, cx: &Cx<'_>) -> SlotSet {
+    list.split_whitespace()
+        .filter_map(|word| Str::existing(word.strip_suffix(':')?))
+        .filter_map(|name| cx.shared.store.find(kind, &name))
+        .collect()
+}

@@ -1,0 +1,192 @@
+//! One client connection, from the handshake to GOAWAY.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
+
+use super::status::{Refusal, response_head, trailers};
+use super::stream::Stream;
+use super::{Server, keepalive};
+use crate::Cache;
+use crate::protocol::PeerId;
+use crate::wire::shape_of;
+
+/// Bounds the request bytes that wait to be parsed.
+const RECEIVE_WINDOW: u32 = 1 << 20;
+/// Bounds the response bytes of one stream that wait for the socket.
+const SEND_BUFFER: usize = 128 * 1024;
+const MAX_HEADER_BYTES: u32 = 16 * 1024;
+/// Envoy opens and cancels a stream for each cluster, faster than they are accepted.
+const RESETS_BEFORE_ACCEPT: usize = 65_536;
+
+type Http2<T> = h2::server::Connection<T, Bytes>;
+
+#[derive(Debug, thiserror::Error)]
+enum HandshakeError {
+    #[error("TLS: {0}")]
+    Tls(#[from] std::io::Error),
+    #[error("HTTP/2: {0}")]
+    Http2(#[from] h2::Error),
+    #[error("timed out")]
+    TimedOut,
+}
+
+/// What the streams of a connection share.
+pub struct Connection {
+    pub server: Arc<Server>,
+    pub cache: Cache,
+    pub peer: PeerId,
+    pub streams: AtomicUsize,
+    pub sent: AtomicU64,
+    /// Cancelled after GOAWAY: an Envoy whose stream ends first comes back on this connection.
+    pub ending: CancellationToken,
+    address: SocketAddr,
+}
+
+pub async fn run(
+    server: Arc<Server>,
+    socket: TcpStream,
+    address: SocketAddr,
+    shed: CancellationToken,
+) {
+    // A readiness probe connects and leaves without a word, which is not worth a warning.
+    let opened = timeout(server.options.handshake_timeout, async {
+        match socket.peek(&mut [0]).await {
+            Ok(1..) => handshake(&server, socket).await.map(Some),
+            _ => Ok(None),
+        }
+    });
+    let Some(opened) = shed.run_until_cancelled(opened).await else { return };
+    match opened.unwrap_or(Err(HandshakeError::TimedOut)) {
+        Ok(Some((http2, cache))) => {
+            let connection = Connection::new(server, cache, address);
+            connection.serve(http2, &shed).await;
+        }
+        Ok(None) => {}
+        Err(error) => tracing::warn!(client = %address, %error, "xDS handshake failed"),
+    }
+}
+
+async fn handshake(
+    server: &Server,
+    socket: TcpStream,
+) -> Result<(Http2<impl AsyncRead + AsyncWrite + Unpin + use<>>, Cache), HandshakeError> {
+    // This fails only on a dead socket, which the handshake goes on to report.
+    socket.set_nodelay(true).ok();
+    let (io, cache) = match &server.options.tls {
+        Some(config) => {
+            let tls = TlsAcceptor::from(config()).accept(socket).await?;
+            let cache = server.resolve(Some(tls.get_ref().1));
+            (Either::Left(tls), cache)
+        }
+        None => (Either::Right(socket), server.resolve(None)),
+    };
+    // HTTP/2's own limit is higher than ours, at which a client is told why.
+    let streams = server.options.limits.streams.saturating_add(1024);
+    let http2 = h2::server::Builder::new()
+        .initial_window_size(RECEIVE_WINDOW)
+        .initial_connection_window_size(RECEIVE_WINDOW)
+        .max_send_buffer_size(SEND_BUFFER)
+        .max_header_list_size(MAX_HEADER_BYTES)
+        .max_concurrent_streams(streams.try_into().unwrap_or(u32::MAX))
+        .max_pending_accept_reset_streams(RESETS_BEFORE_ACCEPT)
+        .handshake(io)
+        .await?;
+    Ok((http2, cache))
+}
+
+impl Connection {
+    fn new(server: Arc<Server>, cache: Cache, address: SocketAddr) -> Arc<Self> {
+        server.metrics.connections.inc();
+        Arc::new(Self {
+            peer: cache.with(|hub| hub.connect()),
+            server,
+            cache,
+            streams: AtomicUsize::new(0),
+            sent: AtomicU64::new(0),
+            ending: CancellationToken::new(),
+            address,
+        })
+    }
+
+    async fn serve<T>(self: Arc<Self>, mut http2: Http2<T>, shed: &CancellationToken)
+    where
+        T: AsyncRead + AsyncWrite + Unpin,
+    {
+        let options = &self.server.options;
+        let Some(pings) = http2.ping_pong() else { return };
+        tokio::select! {
+            () = self.accept_streams(&mut http2) => return,
+            () = keepalive::until_dead(pings, &self.sent, options) => {
+                tracing::warn!(client = %self.address, "closing an xDS connection that answers no ping");
+                return;
+            }
+            () = shed.cancelled() => {}
+        }
+        http2.graceful_shutdown();
+        self.ending.cancel();
+        timeout(options.drain_timeout, self.accept_streams(&mut http2)).await.ok();
+    }
+
+    /// Drives the connection until it closes.
+    async fn accept_streams<T>(self: &Arc<Self>, http2: &mut Http2<T>)
+    where
+        T: AsyncRead + AsyncWrite + Unpin,
+    {
+        while let Some(accepted) = http2.accept().await {
+            match accepted {
+                Ok((request, respond)) => self.start(request, respond),
+                Err(error) => {
+                    return tracing::debug!(client = %self.address, %error, "xDS connection lost");
+                }
+            }
+            // Lets the new streams read, so that a burst of them does not pile up unparsed.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn start(
+        self: &Arc<Self>,
+        request: http::Request<RecvStream>,
+        mut respond: SendResponse<Bytes>,
+    ) {
+        let limit = self.server.options.limits.streams;
+        let shape = match shape_of(request.uri().path()) {
+            None => Err(Refusal::UnknownMethod),
+            Some(_) if self.streams.load(Ordering::Relaxed) >= limit => {
+                Err(Refusal::TooManyStreams(limit))
+            }
+            Some(shape) => Ok(shape),
+        };
+        let mut head = response_head();
+        if let Err(refusal) = &shape {
+            self.report(refusal);
+            head.headers_mut().extend(trailers(Some(refusal)));
+        }
+        if let (Ok(send), Ok(shape)) = (respond.send_response(head, shape.is_err()), shape) {
+            tokio::spawn(Stream::open(self.clone(), shape, request.into_body(), send).run());
+        }
+    }
+
+    pub fn report(&self, refusal: &Refusal) {
+        self.server.metrics.refused.inc();
+        tracing::warn!(client = %self.address, reason = %refusal, "refused an xDS stream");
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.cache.with(|hub| hub.disconnect(self.peer));
+        self.server.metrics.connections.dec();
+    }
+}

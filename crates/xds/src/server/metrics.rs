@@ -1,0 +1,77 @@
+//! What the server counts.
+
+use isoline_resource::ResourceType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use strum::{EnumCount, VariantArray};
+
+use crate::protocol::Shape;
+
+type Label = [(&'static str, &'static str); 1];
+/// Resolved once, so that counting takes no lock.
+type ByType = [Counter; ResourceType::COUNT];
+
+const VARIANTS: [&str; 4] = ["sotw_ads", "delta_ads", "sotw", "delta"];
+
+pub struct Metrics {
+    pub connections: Gauge,
+    pub refused: Counter,
+    streams: [Gauge; VARIANTS.len()],
+    responses: ByType,
+    resources: ByType,
+    bytes: ByType,
+    rejections: ByType,
+    stuck: Gauge,
+}
+
+impl Metrics {
+    pub fn register(registry: &mut Registry) -> Self {
+        let registry = registry.sub_registry_with_prefix("isoline_xds");
+        let (connections, stuck) = (Gauge::default(), Gauge::default());
+        let refused = Counter::default();
+        let streams = Family::<Label, Gauge>::default();
+        registry.register("connections", "Open xDS connections", connections.clone());
+        registry.register("streams", "Open xDS streams", streams.clone());
+        registry.register("refused_streams", "Streams ended with an error", refused.clone());
+        let help = "Clusters that do not finish warming, summed over Envoys";
+        registry.register("stuck_clusters", help, stuck.clone());
+        Self {
+            connections,
+            refused,
+            streams: VARIANTS.map(|name| streams.get_or_create(&[("variant", name)]).clone()),
+            responses: by_type(registry, "responses", "Responses sent"),
+            resources: by_type(registry, "sent_resources", "Resources sent"),
+            bytes: by_type(registry, "sent_bytes", "Bytes of responses sent"),
+            rejections: by_type(registry, "rejections", "Responses that an Envoy rejected"),
+            stuck,
+        }
+    }
+
+    pub fn streams(&self, shape: Shape) -> &Gauge {
+        &self.streams[2 * usize::from(!shape.is_aggregated()) + usize::from(shape.delta)]
+    }
+
+    pub fn sent(&self, kind: ResourceType, resources: usize, bytes: usize) {
+        self.responses[kind as usize].inc();
+        self.resources[kind as usize].inc_by(resources as u64);
+        self.bytes[kind as usize].inc_by(bytes as u64);
+    }
+
+    pub fn rejected(&self, kind: ResourceType) {
+        self.rejections[kind as usize].inc();
+    }
+
+    pub fn set_stuck(&self, clusters: usize) {
+        self.stuck.set(clusters as i64);
+    }
+}
+
+fn by_type(registry: &mut Registry, name: &str, help: &str) -> ByType {
+    let family = Family::<Label, Counter>::default();
+    registry.register(name, help, family.clone());
+    std::array::from_fn(|at| {
+        family.get_or_create(&[("type", ResourceType::VARIANTS[at].into())]).clone()
+    })
+}

@@ -1,0 +1,51 @@
+//! How a gRPC stream starts and ends.
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, Response};
+
+use crate::wire::WireError;
+
+const OK: u16 = 0;
+const INVALID_ARGUMENT: u16 = 3;
+const RESOURCE_EXHAUSTED: u16 = 8;
+const UNIMPLEMENTED: u16 = 12;
+
+/// Why a stream is ended with an error. No message repeats what the client sent.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Wire(#[from] WireError),
+    #[error("only the streaming methods of ADS, CDS, EDS, LDS, RDS, SDS and RTDS v3 are served")]
+    UnknownMethod,
+    #[error("a connection may have at most {0} streams")]
+    TooManyStreams(usize),
+    #[error("a stream may watch at most {0} names of a type")]
+    TooManyNames(usize),
+}
+
+impl Refusal {
+    fn code(&self) -> u16 {
+        match self {
+            Self::Wire(WireError::Malformed | WireError::WrongType) => INVALID_ARGUMENT,
+            Self::Wire(WireError::Compressed) | Self::UnknownMethod => UNIMPLEMENTED,
+            Self::Wire(WireError::TooLarge { .. } | WireError::TooManyNames(_))
+            | Self::TooManyStreams(_)
+            | Self::TooManyNames(_) => RESOURCE_EXHAUSTED,
+        }
+    }
+}
+
+pub fn response_head() -> Response<()> {
+    let mut head = Response::new(());
+    head.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    head
+}
+
+pub fn trailers(refusal: Option<&Refusal>) -> HeaderMap {
+    let mut trailers = HeaderMap::new();
+    trailers.insert("grpc-status", refusal.map_or(OK, Refusal::code).into());
+    if let Some(Ok(message)) = refusal.map(|refusal| refusal.to_string().try_into()) {
+        trailers.insert("grpc-message", message);
+    }
+    trailers
+}

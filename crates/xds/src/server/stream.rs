@@ -1,0 +1,173 @@
+//! One gRPC stream: requests into the hub, responses out as flow control allows.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use h2::{RecvStream, SendStream};
+use tokio::task::coop;
+
+use super::connection::Connection;
+use super::status::{Refusal, trailers};
+use crate::protocol::{Shape, StreamId, TooManyNames};
+use crate::wire::{Outbox, RequestReader, WireError};
+
+/// The client has reset the stream, or the connection is lost.
+struct Gone;
+
+pub struct Stream {
+    connection: Arc<Connection>,
+    id: StreamId,
+    shape: Shape,
+    receive: RecvStream,
+    send: SendStream<Bytes>,
+    reader: RequestReader,
+    outbox: Outbox,
+    /// The part of a chunk for which HTTP/2 had no room.
+    unsent: Bytes,
+    /// The client has sent its last request.
+    half_closed: bool,
+    /// The stream ends once the response that has begun is written.
+    ending: bool,
+    refusal: Option<Refusal>,
+}
+
+impl Stream {
+    pub fn open(
+        connection: Arc<Connection>,
+        shape: Shape,
+        receive: RecvStream,
+        send: SendStream<Bytes>,
+    ) -> Box<Self> {
+        let limits = connection.server.options.limits;
+        connection.streams.fetch_add(1, Ordering::Relaxed);
+        connection.server.metrics.streams(shape).inc();
+        Box::new(Self {
+            id: connection.cache.with(|hub| hub.open(connection.peer, shape)),
+            connection,
+            shape,
+            receive,
+            send,
+            reader: RequestReader::new(shape, limits.request_bytes, limits.names),
+            outbox: Outbox::new(shape.delta),
+            unsent: Bytes::new(),
+            half_closed: false,
+            ending: false,
+            refusal: None,
+        })
+    }
+
+    pub async fn run(mut self: Box<Self>) {
+        let connection = self.connection.clone();
+        let mut told_to_end = pin!(connection.ending.cancelled());
+        let finished = poll_fn(|cx| {
+            if !self.ending && told_to_end.as_mut().poll(cx).is_ready() {
+                self.end(None);
+            }
+            // Reading goes on while writing is blocked: the client may be blocked the same way.
+            if let Poll::Ready(Err(Gone)) = self.poll_requests(cx) {
+                return Poll::Ready(Err(Gone));
+            }
+            self.poll_responses(cx)
+        });
+        if finished.await.is_ok() {
+            self.send.send_trailers(trailers(self.refusal.as_ref())).ok();
+        }
+    }
+
+    fn end(&mut self, refusal: Option<Refusal>) {
+        refusal.iter().for_each(|refusal| self.connection.report(refusal));
+        (self.ending, self.refusal) = (true, refusal);
+        self.outbox.cut_short();
+    }
+
+    fn poll_requests(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Gone>> {
+        // Bounded, so that a client that never pauses still gets its responses.
+        for _ in 0..32 {
+            if self.half_closed {
+                return Poll::Ready(Ok(()));
+            }
+            let outcome = match ready!(self.receive.poll_data(cx)) {
+                Some(Ok(chunk)) => {
+                    self.receive.flow_control().release_capacity(chunk.len()).map_err(|_| Gone)?;
+                    if self.ending { Ok(()) } else { self.consume(&chunk) }
+                }
+                Some(Err(_)) => return Poll::Ready(Err(Gone)),
+                None => {
+                    self.half_closed = true;
+                    let is_cut = self.reader.is_mid_message() && !self.ending;
+                    if is_cut { Err(WireError::Malformed.into()) } else { Ok(()) }
+                }
+            };
+            if let Err(refusal) = outcome {
+                self.end(Some(refusal));
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    fn consume(&mut self, mut chunk: &[u8]) -> Result<(), Refusal> {
+        let Connection { server, cache, .. } = &*self.connection;
+        let limit = server.options.limits.names;
+        while let Some(request) = self.reader.next(&mut chunk)? {
+            if request.error.is_some() {
+                server.metrics.rejected(request.kind);
+            }
+            let outcome = cache.with(|hub| hub.request(self.id, &request, limit));
+            outcome.map_err(|TooManyNames| Refusal::TooManyNames(limit))?;
+        }
+        Ok(())
+    }
+
+    /// Ready when the stream is to end.
+    fn poll_responses(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Gone>> {
+        loop {
+            ready!(self.poll_flush(cx))?;
+            let Connection { server, cache, .. } = &*self.connection;
+            if let Some(chunk) =
+                self.outbox.next(|kind, n, size| server.metrics.sent(kind, n, size))
+            {
+                self.unsent = chunk;
+                continue;
+            }
+            if self.ending {
+                return Poll::Ready(Ok(()));
+            }
+            let budget = ready!(coop::poll_proceed(cx));
+            let responses = cache.with(|hub| hub.poll(self.id, cx.waker()));
+            if responses.is_empty() {
+                return if self.half_closed { Poll::Ready(Ok(())) } else { Poll::Pending };
+            }
+            budget.made_progress();
+            self.outbox.refill(responses);
+        }
+    }
+
+    /// Hands HTTP/2 no more than it has room for, since it would buffer without limit.
+    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Gone>> {
+        while !self.unsent.is_empty() {
+            self.send.reserve_capacity(self.unsent.len());
+            while self.send.capacity() == 0 {
+                ready!(self.send.poll_capacity(cx)).and_then(Result::ok).ok_or(Gone)?;
+            }
+            let part = self.unsent.split_to(self.send.capacity().min(self.unsent.len()));
+            self.connection.sent.fetch_add(part.len() as u64, Ordering::Relaxed);
+            self.send.send_data(part, false).map_err(|_| Gone)?;
+        }
+        // An empty remainder would keep its chunk alive.
+        self.unsent = Bytes::new();
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.connection.cache.with(|hub| hub.close(self.id));
+        self.connection.streams.fetch_sub(1, Ordering::Relaxed);
+        self.connection.server.metrics.streams(self.shape).dec();
+    }
+}
