@@ -1,6 +1,7 @@
 //! Private keys, checked as BoringSSL checks them: a key must be whole, and must be the leaf's.
 
 use num_bigint::BigUint;
+use ring::signature::Ed25519KeyPair;
 
 use super::KeyPairError::{self, MalformedKey, Mismatch};
 use super::curve::Curve;
@@ -9,11 +10,13 @@ use super::pem::{self, Block, PemError};
 
 const RSA: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 0x01, 0x01, 0x01];
 const EC: &[u8] = &[0x2a, 0x86, 0x48, 0xce, 0x3d, 0x02, 0x01];
+const ED25519: &[u8] = &[0x2b, 0x65, 0x70];
 
 /// A public key that Envoy can serve.
 pub(super) enum PublicKey {
     Rsa { modulus: BigUint, exponent: BigUint },
     Ec { curve: Curve, point: Vec<u8> },
+    Ed25519(Vec<u8>),
 }
 
 impl PublicKey {
@@ -33,6 +36,7 @@ impl PublicKey {
                 let curve = Curve::from_oid(id).ok_or(KeyPairError::KeyType)?;
                 Ok(Self::Ec { curve, point: bytes.to_vec() })
             }
+            (Some(ED25519), None) => Ok(Self::Ed25519(bytes.to_vec())),
             _ => Err(KeyPairError::KeyType),
         }
     }
@@ -45,7 +49,7 @@ fn rsa_public_numbers(der: &[u8]) -> Option<(BigUint, BigUint)> {
     (usable && numbers.is_empty()).then_some((modulus, exponent))
 }
 
-/// Finds the one key in `text`, checks it against `public`, and returns it as PKCS#1 or SEC1 PEM.
+/// Finds the one key in `text`, checks it against `public`, and returns it as PEM.
 pub(super) fn matching(text: &[u8], public: &PublicKey) -> Result<Vec<u8>, KeyPairError> {
     let block = only_key(text)?;
     let (algorithm, der) = match block.label {
@@ -61,6 +65,9 @@ pub(super) fn matching(text: &[u8], public: &PublicKey) -> Result<Vec<u8>, KeyPa
         }
         (EC, PublicKey::Ec { curve, point }) => {
             pem::encode("EC PRIVATE KEY", &rebuild_ec(der, *curve, point)?, &mut out);
+        }
+        (ED25519, PublicKey::Ed25519(point)) => {
+            pem::encode("PRIVATE KEY", &rebuild_ed25519(der, point)?, &mut out);
         }
         _ => return Err(Mismatch),
     }
@@ -137,6 +144,18 @@ fn rebuild_ec(der: &[u8], curve: Curve, point: &[u8]) -> Result<Vec<u8>, KeyPair
         short_element(INTEGER, &[1]),
         short_element(OCTET_STRING, &scalar),
         short_element(CONTEXT, &short_element(OID, curve.oid())),
+    ];
+    Ok(short_element(SEQUENCE, &fields.concat()))
+}
+
+/// Returns version 1 of PKCS#8, the only one that BoringSSL reads.
+fn rebuild_ed25519(der: &[u8], point: &[u8]) -> Result<Vec<u8>, KeyPairError> {
+    let seed = Reader(der).only(OCTET_STRING).ok_or(MalformedKey)?.0;
+    Ed25519KeyPair::from_seed_and_public_key(seed, point).map_err(|_| Mismatch)?;
+    let fields = [
+        short_element(INTEGER, &[0]),
+        short_element(SEQUENCE, &short_element(OID, ED25519)),
+        short_element(OCTET_STRING, der),
     ];
     Ok(short_element(SEQUENCE, &fields.concat()))
 }

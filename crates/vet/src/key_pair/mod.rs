@@ -53,7 +53,7 @@ pub enum KeyPairError {
     #[error("the first certificate requires OCSP stapling: have it issued without Must-Staple")]
     MustStaple,
     /// The leaf's key is of a type that Envoy does not serve.
-    #[error("the first certificate's key must be RSA, or ECDSA on P-256, P-384 or P-521")]
+    #[error("the first certificate's key must be RSA, Ed25519, or ECDSA on P-256, P-384 or P-521")]
     KeyType,
     /// The leaf's RSA modulus has this many bits.
     #[error("the first certificate's RSA key has {0} bits: use 2048 to 16384")]

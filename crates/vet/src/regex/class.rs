@@ -9,8 +9,6 @@ use super::{RegexError, cursor::Cursor, unicode};
 const MAX_WORK: usize = 1_000_000;
 /// What RE2 spends on `.`: the ASCII ranges and a loose form of the other encodings.
 const DOT_INSTRUCTIONS: u64 = 14;
-/// RE2 encodes surrogates, which `char` cannot hold. This covers a range that ends among them.
-const SURROGATE_INSTRUCTIONS: u64 = 16;
 
 /// Reads classes and bounds their size.
 #[derive(Default)]
@@ -18,7 +16,6 @@ pub(super) struct Classes {
     work: usize,
     /// Set once no `:]` is left, so that a run of `[:` does not search again and again.
     no_posix_end: bool,
-    surrogates: u64,
 }
 
 impl Classes {
@@ -28,22 +25,22 @@ impl Classes {
             Ok(DOT_INSTRUCTIONS)
         } else if cursor.eat("[") {
             let class = self.bracketed(cursor, fold)?;
-            Ok(self.instructions(&class))
+            Ok(instructions(&class))
         } else if let Some(class) = self.named(cursor, fold)? {
-            Ok(self.instructions(&class))
+            Ok(instructions(&class))
         } else {
-            self.literal(cursor.code_point()?, fold)
+            self.literal(cursor.character()?, fold)
         }
     }
 
     /// The size of one literal character.
-    pub fn literal(&mut self, code: u32, fold: bool) -> Result<u64, RegexError> {
+    pub fn literal(&mut self, c: char, fold: bool) -> Result<u64, RegexError> {
         if !fold {
-            return Ok(char::from_u32(code).map_or(3, char::len_utf8) as u64);
+            return Ok(c.len_utf8() as u64);
         }
-        let range = self.range(code, code);
+        let range = ClassUnicodeRange::new(c, c);
         let class = self.finish(ClassUnicode::new([range]), true, false)?;
-        Ok(self.instructions(&class))
+        Ok(instructions(&class))
     }
 
     fn bracketed(&mut self, cursor: &mut Cursor, fold: bool) -> Result<ClassUnicode, RegexError> {
@@ -59,13 +56,13 @@ impl Classes {
                 ranges.extend(class.iter());
             } else {
                 let start = *cursor;
-                let low = cursor.code_point()?;
+                let low = cursor.character()?;
                 let is_range = cursor.rest.len() > 1 && !cursor.rest.starts_with("-]");
-                let high = if is_range && cursor.eat("-") { cursor.code_point()? } else { low };
+                let high = if is_range && cursor.eat("-") { cursor.character()? } else { low };
                 if high < low {
                     return Err(RegexError::Range(cursor.since(start)));
                 }
-                ranges.push(self.range(low, high));
+                ranges.push(ClassUnicodeRange::new(low, high));
             }
         }
         self.finish(ClassUnicode::new(ranges), fold, negated)
@@ -108,12 +105,6 @@ impl Classes {
         self.finish(class, fold, negated).map(Some)
     }
 
-    fn range(&mut self, low: u32, high: u32) -> ClassUnicodeRange {
-        let (low, high) = (char::from_u32(low), char::from_u32(high));
-        self.surrogates += u64::from(low.is_none() || high.is_none());
-        ClassUnicodeRange::new(low.unwrap_or('\u{d7ff}'), high.unwrap_or('\u{e000}'))
-    }
-
     fn finish(
         &mut self,
         mut class: ClassUnicode,
@@ -137,18 +128,18 @@ impl Classes {
         }
         if self.work > MAX_WORK { Err(RegexError::TooLarge) } else { Ok(class) }
     }
+}
 
-    /// RE2 compiles a class to a trie of byte ranges, with a branch for each UTF-8 sequence after
-    /// the first. It also shares suffixes, which this bound leaves out.
-    fn instructions(&mut self, class: &ClassUnicode) -> u64 {
-        let mut previous: Vec<Utf8Range> = Vec::new();
-        let mut count = 0;
-        for sequence in class.iter().flat_map(|r| Utf8Sequences::new(r.start(), r.end())) {
-            let bytes = sequence.as_slice();
-            let shared = bytes.iter().zip(&previous).take_while(|(a, b)| a == b).count();
-            count += bytes.len() - shared + usize::from(!previous.is_empty());
-            bytes.clone_into(&mut previous);
-        }
-        count.max(1) as u64 + std::mem::take(&mut self.surrogates) * SURROGATE_INSTRUCTIONS
+/// RE2 compiles a class to a trie of byte ranges, with a branch for each UTF-8 sequence after
+/// the first. It also shares suffixes, which this bound leaves out.
+fn instructions(class: &ClassUnicode) -> u64 {
+    let mut previous: Vec<Utf8Range> = Vec::new();
+    let mut count = 0;
+    for sequence in class.iter().flat_map(|r| Utf8Sequences::new(r.start(), r.end())) {
+        let bytes = sequence.as_slice();
+        let shared = bytes.iter().zip(&previous).take_while(|(a, b)| a == b).count();
+        count += bytes.len() - shared + usize::from(!previous.is_empty());
+        bytes.clone_into(&mut previous);
     }
+    count.max(1) as u64
 }

@@ -70,14 +70,18 @@ impl<'a> Cursor<'a> {
         if digits.len() > 1 && digits.starts_with('0') { None } else { digits.parse().ok() }
     }
 
-    /// Consumes one character, plain or escaped, and returns its code point (maybe a surrogate).
-    pub fn code_point(&mut self) -> Result<u32, RegexError> {
+    /// Consumes one character, plain or escaped.
+    pub fn character(&mut self) -> Result<char, RegexError> {
         let start = *self;
         let code = if self.eat(r"\") { self.escaped() } else { self.next().map(u32::from) };
-        code.ok_or_else(|| match start.rest.as_bytes() {
-            [_, b'1'..=b'9' | b'k' | b'g', ..] => RegexError::Backreference(self.since(start)),
-            _ => RegexError::Escape(self.since(start)),
-        })
+        match (code.and_then(char::from_u32), start.rest.as_bytes()) {
+            (Some('\u{100}'..), [b'\\', ..]) => Err(RegexError::WideEscape(self.since(start))),
+            (Some(c), _) => Ok(c),
+            (None, [_, b'1'..=b'9' | b'k' | b'g', ..]) => {
+                Err(RegexError::Backreference(self.since(start)))
+            }
+            (None, _) => Err(RegexError::Escape(self.since(start))),
+        }
     }
 
     fn escaped(&mut self) -> Option<u32> {
@@ -90,8 +94,7 @@ impl<'a> Cursor<'a> {
                 let braced = self.eat("{");
                 let digits = self.digits(16, if braced { usize::MAX } else { 2 });
                 let complete = if braced { self.eat("}") } else { digits.len() == 2 };
-                let code = u32::from_str_radix(digits, 16).ok()?;
-                (complete && code <= char::MAX.into()).then_some(code)
+                u32::from_str_radix(digits, 16).ok().filter(|_| complete)
             }
             'a' => Some(0x07),
             't' => Some(0x09),

@@ -2,6 +2,8 @@
 //!
 //! Rust's parser reads another dialect, in both directions, so this module has its own. It builds
 //! no tree: one pass checks the syntax and adds up a bound on the size of the compiled program.
+//!
+//! Envoy 1.38 runs RE2 on UTF-8 and later versions on Latin-1, so a pattern must pass both ways.
 
 mod class;
 mod cost;
@@ -31,13 +33,17 @@ pub enum RegexError {
     #[error("RE2 does not know `{0}`: it has (?:...), (?P<name>...) and the flags i, m, s and U")]
     Group(String),
     /// A malformed group name.
-    #[error("bad group name in `{0}`: use letters, digits and underscores, then `>`")]
+    #[error("bad group name in `{0}`: use ASCII letters, digits and underscores, then `>`")]
     GroupName(String),
     /// An unknown or malformed escape.
-    #[error(
-        r"RE2 does not know the escape `{0}`: write a code point as \x{{e9}}, a backslash as \\"
-    )]
+    #[error(r"RE2 does not know the escape `{0}`: write a byte as \x{{e9}}, a backslash as \\")]
     Escape(String),
+    /// An escape for a character that Latin-1 lacks.
+    #[error(r"Envoy 1.39 and later refuse `{0}`, which is above \xff: write the character itself")]
+    WideEscape(String),
+    /// The pattern is valid as UTF-8, but not as single bytes.
+    #[error("Envoy 1.39 and later read a pattern as bytes: use only ASCII in a character class")]
+    Bytewise,
     /// A bracket or a parenthesis without its partner.
     #[error(r"unmatched `{0}`: add its partner, or write \{0} for the character itself")]
     Unmatched(char),
@@ -70,6 +76,12 @@ pub fn regex(pattern: &str) -> Result<(), RegexError> {
     }
     if pattern.len() > MAX_BYTES || !parser::parse(pattern)?.fits() {
         return Err(RegexError::TooLarge);
+    }
+    if !pattern.is_ascii() {
+        let latin1: String = pattern.bytes().map(char::from).collect();
+        if !parser::parse(&latin1).map_err(|_| RegexError::Bytewise)?.fits() {
+            return Err(RegexError::TooLarge);
+        }
     }
     Ok(())
 }

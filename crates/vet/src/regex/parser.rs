@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{MAX_REPEAT, RegexError, class::Classes, cost::Cost, cursor::Cursor, unicode};
+use super::{MAX_REPEAT, RegexError, class::Classes, cost::Cost, cursor::Cursor};
 
 /// An open group, or the whole pattern.
 #[derive(Default)]
@@ -78,7 +78,7 @@ impl Parser<'_> {
         } else if self.cursor.eat(r"\Q") {
             let quoted = self.cursor.until(r"\E");
             for c in quoted.unwrap_or_else(|| mem::take(&mut self.cursor.rest)).chars() {
-                let size = self.classes.literal(c.into(), self.group.ignore_case)?;
+                let size = self.classes.literal(c, self.group.ignore_case)?;
                 self.group.push(Cost::atom(size));
             }
         } else if ["^", "$", r"\A", r"\z", r"\b", r"\B", r"\C"].iter().any(|t| self.cursor.eat(t)) {
@@ -108,7 +108,7 @@ impl Parser<'_> {
         } else if self.cursor.eat("?P=") {
             return Err(RegexError::Backreference(self.cursor.since(start)));
         } else if self.cursor.eat("?P<") || self.cursor.eat("?<") {
-            if !self.cursor.until(">").is_some_and(unicode::is_group_name) {
+            if !self.cursor.until(">").is_some_and(is_group_name) {
                 return Err(RegexError::GroupName(self.cursor.since(start)));
             }
         } else if self.cursor.eat("?") {
@@ -141,4 +141,9 @@ impl Parser<'_> {
             previous = c;
         }
     }
+}
+
+/// RE2 takes some other letters too, but not the same ones in Latin-1 as in UTF-8.
+fn is_group_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -65,15 +65,6 @@ pub(super) fn ascii(ranges: &[&str]) -> ClassUnicode {
     ClassUnicode::new(ends.map(|ends| ClassUnicodeRange::new(ends[0].into(), ends[1].into())))
 }
 
-pub(super) fn is_group_name(name: &str) -> bool {
-    static ALLOWED: LazyLock<ClassUnicode> =
-        LazyLock::new(|| members(r"[\pL\p{Nl}\p{Mn}\p{Mc}\p{Nd}\p{Pc}&&\p{Age=15.0}]"));
-    let ranges = ALLOWED.ranges();
-    let allowed =
-        |c| ranges.get(ranges.partition_point(|r| r.end() < c)).is_some_and(|r| r.start() <= c);
-    !name.is_empty() && name.chars().all(allowed)
-}
-
 /// Pairs of a character in `range` and another case of it. `ClassUnicode::case_fold_simple` would
 /// visit every code point of the range.
 pub(super) fn other_cases(range: &ClassUnicodeRange) -> &'static [(char, char)] {

@@ -72,6 +72,16 @@ fn an_ec_key_matches_only_its_own_certificate_in_either_format() {
 }
 
 #[test]
+fn an_ed25519_key_loses_the_public_half_that_boringssl_cannot_read() {
+    let [key, other] = [(); 2].map(|()| KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap());
+    let leaf = certificate(&key, |_| {});
+    let (_, served) = check(&leaf, &key.serialize_pem()).unwrap();
+    assert_eq!(der(&served).len(), 48);
+    assert_eq!(check(&leaf, &served).unwrap().1, served);
+    assert_eq!(check(&leaf, &other.serialize_pem()), Err(Mismatch));
+}
+
+#[test]
 fn p521_is_served_and_other_curves_are_not() {
     let ec = b"\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x05\x2b\x81\x04\x00";
     let point = p521::SecretKey::from_slice(&[1; 66]).unwrap().public_key().to_sec1_point(false);

@@ -1,5 +1,4 @@
-//! Verdicts on sample inputs. Those on regexes are RE2's, and those on key pairs Envoy's, except
-//! where a test says that Isoline is stricter.
+//! Verdicts on sample inputs.
 #![cfg(test)]
 
 mod key_pair;

@@ -5,10 +5,10 @@ use isoline_vet::{escape, regex};
 fn what_re2_reads_is_accepted_even_where_rust_would_refuse_it() {
     let patterns = r"
         /orders/[a-z0-9-]{40}/items  \Qa(*\E+  \Q[  \C*  a{  a{,3}  {a}  a{01}  a{1000000000}  }  ]
-        \<\_\-\/\>  \0\12\777  \x41\x{10FFFF}\x{D800}  []a]  [^]]  [a-]  [--a]  [a&&]  [a~~]  [[]
+        \<\_\-\/\>  \0\12\377  \x41\x{00FF}  [а-я]€  []a]  [^]]  [a-]  [--a]  [a&&]  [a~~]  [[]
         [\d-a]  [[:^word:]]  [[:a]  \pL\PN\p{^Greek}\p{Any}\p{Cs}\pC  (?)  (?i-sU:a)  (?ii)a  a(?i)*
-        (?P<n>a)(?<n>b)  (?<1é>a)  a*?  (a*)*  ^*  |  ()  (a{10}){100}  (a{1000})*  \pL{1,200}
-        (?i)[^\x00-\x{10FFFF}]  (?:/[^/]+){0,100}";
+        (?P<n>a)(?<n>b)  (?<1_>a)  a*?  (a*)*  ^*  |  ()  (a{10}){100}  (a{1000})*  \pL{1,200}
+        (?i)[^\x00-\xff]  (?:/[^/]+){0,100}";
     for pattern in patterns.split_whitespace() {
         assert_eq!(regex(pattern), Ok(()), "{pattern}");
     }
@@ -36,6 +36,9 @@ fn what_re2_refuses_is_refused_with_the_offending_part() {
         (r"\x4", Escape(r"\x4".into())),
         (r"\x{110000}", Escape(r"\x{110000}".into())),
         (r"a\", Escape(r"\".into())),
+        (r"\x{100}", WideEscape(r"\x{100}".into())),
+        (r"[\400]", WideEscape(r"\400".into())),
+        ("[a-é-z]", Bytewise),
         ("(a", Unmatched('(')),
         ("a)", Unmatched(')')),
         ("[]", Unmatched('[')),
@@ -73,7 +76,7 @@ fn deep_and_long_patterns_get_an_answer() {
     assert_eq!(regex(&("(".repeat(50_000) + &")".repeat(50_000))), Ok(()));
     assert_eq!(regex(&"[:".repeat(50_000)), Err(Unmatched('[')));
     assert_eq!(regex(&"a".repeat(1 << 20)), Err(TooLarge));
-    assert_eq!(regex(&r"(?i)[\0-\x{10ffff}]".repeat(10_000)), Err(TooLarge));
+    assert_eq!(regex(&r"(?i)[\0-😀]".repeat(10_000)), Err(TooLarge));
     let paths: Vec<_> = (0..5_000).map(|n| format!("/api/v1/item-{n}/[0-9]+")).collect();
     assert_eq!(regex(&paths.join("|")), Ok(()));
 }
