@@ -1,0 +1,6 @@
+//! The `isoline` binary between real Envoy, kube-apiserver and etcd. See `docs/testing.md`.
+
+mod cluster;
+mod demo;
+mod files;
+mod support;
