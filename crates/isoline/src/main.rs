@@ -1,3 +1,5 @@
-//! A Kubernetes ingress control plane for Envoy.
+//! The `isoline` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    isoline::main()
+}

@@ -1,0 +1,102 @@
+//! Isoline's own HTTP pages: health, metrics and debugging.
+
+mod resources;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use isoline_xds::Cache;
+use prometheus_client::encoding::text;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+
+const PLAIN: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// Accepting fails while file descriptors are short, and trying again at once would spin.
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+/// A group of pages that has its own address flags.
+#[derive(Clone, Copy)]
+pub enum Pages {
+    Health,
+    Metrics,
+    Debug,
+}
+
+pub struct Admin {
+    pub registry: Registry,
+    pub cache: Cache,
+    pub ready: Arc<AtomicBool>,
+}
+
+impl Admin {
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, pages: Vec<Pages>) {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                continue;
+            };
+            let (admin, pages) = (self.clone(), pages.clone());
+            let answer = service_fn(move |request| {
+                std::future::ready(Ok::<_, Infallible>(admin.answer(&request, &pages)))
+            });
+            // The timer lets hyper drop a client that never sends its headers.
+            let mut server = http1::Builder::new();
+            tokio::spawn(
+                server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), answer),
+            );
+        }
+    }
+
+    fn answer(&self, request: &Request<Incoming>, pages: &[Pages]) -> Response<String> {
+        if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD");
+        }
+        let found = pages.iter().find_map(|pages| self.page(*pages, request.uri().path()));
+        found.unwrap_or_else(|| plain(StatusCode::NOT_FOUND, "no such page"))
+    }
+
+    fn page(&self, pages: Pages, path: &str) -> Option<Response<String>> {
+        match (pages, path) {
+            // Restarting cures neither a slow start nor an API server outage, so both pass.
+            (Pages::Health, "/health" | "/healthz") => Some(plain(StatusCode::OK, "OK")),
+            (Pages::Health, "/ready" | "/readyz") => Some(if self.ready.load(Ordering::Relaxed) {
+                plain(StatusCode::OK, "OK")
+            } else {
+                plain(StatusCode::SERVICE_UNAVAILABLE, "not serving xDS")
+            }),
+            (Pages::Metrics, "/metrics") => {
+                let mut body = String::new();
+                Some(match text::encode(&mut body, &self.registry) {
+                    Ok(()) => respond(StatusCode::OK, OPEN_METRICS, body),
+                    Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
+                })
+            }
+            (Pages::Debug, _) => {
+                let rest = path.strip_prefix("/debug/resources")?;
+                // Listing 50,000 resources must not hold up this thread's other tasks.
+                tokio::task::block_in_place(|| resources::page(&self.cache, rest))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn plain(status: StatusCode, line: impl std::fmt::Display) -> Response<String> {
+    respond(status, PLAIN, format!("{line}\n"))
+}
+
+fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}

@@ -1,0 +1,25 @@
+//! `/debug/resources`: what this replica serves.
+
+use http::{Response, StatusCode};
+use isoline_xds::Cache;
+
+use super::{PLAIN, plain, respond};
+
+/// With no `path`, a line for each resource with its version. With `/TYPE/NAME`, that resource as
+/// JSON, private keys redacted.
+pub(super) fn page(cache: &Cache, path: &str) -> Option<Response<String>> {
+    let resources = cache.snapshot();
+    if matches!(path, "" | "/") {
+        let line = |(id, version, _): &(isoline_resource::ResourceId, _, _)| {
+            format!("{}/{} {version}\n", id.kind, id.name)
+        };
+        return Some(respond(StatusCode::OK, PLAIN, resources.iter().map(line).collect()));
+    }
+    let (kind, name) = path.strip_prefix('/')?.split_once('/')?;
+    let (id, _, body) =
+        resources.iter().find(|(id, ..)| id.name == name && <&str>::from(id.kind) == kind)?;
+    Some(match isoline_proto::to_json(id.kind.type_url(), body) {
+        Ok(json) => respond(StatusCode::OK, "application/json", format!("{json:#}\n")),
+        Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
+    })
+}

@@ -1,0 +1,144 @@
+//! From a source's events to resources in the cache, with no I/O and no threads of its own.
+
+mod inbox;
+mod lane;
+mod metrics;
+mod verdicts;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use isoline_api::{Event, Record, Sink};
+use isoline_base::{Key, Kind};
+use isoline_compile::Compiler;
+use isoline_envoy::Renderer;
+use isoline_model::Report;
+use isoline_xds::Cache;
+use prometheus_client::registry::Registry;
+
+use self::inbox::Inbox;
+use self::lane::Lane;
+use self::metrics::Metrics;
+use self::verdicts::Verdicts;
+
+/// Compiles, renders and publishes whatever its [`intake`](Self::intake) has queued.
+pub struct Pipeline {
+    intake: Arc<Intake>,
+    compiler: Compiler,
+    renderer: Renderer,
+    verdicts: Verdicts,
+    cache: Cache,
+    published: bool,
+}
+
+/// What one [`Pipeline::step`] has for the source.
+#[derive(Debug)]
+pub struct Step {
+    /// Verdicts to write as status.
+    pub reports: Vec<Report>,
+    /// Secrets to fetch.
+    pub fetch: Vec<Key>,
+    /// How many units were compiled.
+    pub compiled: usize,
+}
+
+/// Splits a source's events: endpoints are published at once, and the rest is queued.
+struct Intake {
+    lane: Lane,
+    inbox: Arc<Inbox>,
+    metrics: Metrics,
+}
+
+impl Pipeline {
+    /// A pipeline that publishes to `cache`.
+    pub fn new(
+        compile: isoline_compile::Settings,
+        render: isoline_envoy::Settings,
+        cache: Cache,
+        registry: &mut Registry,
+    ) -> Self {
+        let metrics = Metrics::register(registry);
+        let inbox = Arc::new(Inbox::default());
+        let listener = inbox.clone();
+        cache.on_rejections_changed(move || listener.note_rejections());
+        Self {
+            compiler: Compiler::new(compile),
+            renderer: Renderer::new(render),
+            verdicts: Verdicts::new(metrics.clone()),
+            intake: Arc::new(Intake { lane: Lane::new(cache.clone()), inbox, metrics }),
+            cache,
+            published: false,
+        }
+    }
+
+    /// Where a source sends its events.
+    pub fn intake(&self) -> Arc<dyn Sink> {
+        self.intake.clone()
+    }
+
+    /// Whether the cache has been filled. Until then it is empty, never partial.
+    pub fn is_published(&self) -> bool {
+        self.published
+    }
+
+    /// Blocks until [`Self::step`] has something to do.
+    pub fn wait(&self) {
+        self.intake.inbox.wait();
+    }
+
+    /// Handles everything that has queued, as one batch.
+    pub fn step(&mut self) -> Step {
+        let started = Instant::now();
+        let batch = self.intake.inbox.take();
+        let rejections_changed = batch.rejections_changed;
+        for event in batch.into_events() {
+            self.compiler.apply(event);
+        }
+        let isoline_compile::Output { delta, mut reports, fetch, compiled } =
+            self.compiler.settle();
+        self.intake.metrics.compiled.inc_by(compiled as u64);
+        self.renderer.apply(&delta);
+        self.published |= self.compiler.is_complete();
+        if self.published {
+            self.publish();
+        }
+        if rejections_changed {
+            let affected = self.verdicts.blame(&self.cache.rejections(), &self.renderer);
+            let fresh = |object| Report { verdict: self.compiler.verdict(&object), object };
+            reports.extend(affected.into_iter().map(fresh));
+        }
+        reports.iter_mut().for_each(|report| self.verdicts.complete(report));
+        self.intake.metrics.step_seconds.observe(started.elapsed().as_secs_f64());
+        Step { reports, fetch, compiled }
+    }
+
+    /// A cluster never exists without its assignment.
+    fn publish(&mut self) {
+        let isoline_envoy::Output { changes, wanted, released } = self.renderer.flush();
+        self.intake.lane.want(&wanted);
+        self.cache.publish(changes);
+        self.intake.lane.release(&released);
+    }
+}
+
+impl Sink for Intake {
+    fn send(&self, mut events: Vec<Event>) {
+        self.lane.apply(&events);
+        events.retain(|event| {
+            let kind = match event {
+                Event::Apply(key, Record::Malformed(kind, fault)) => {
+                    tracing::warn!(object = %format_args!("{kind} {key}"), "cannot be read, and counts as absent: {fault}");
+                    *kind
+                }
+                Event::Apply(_, record) => record.kind(),
+                Event::Delete(object) => object.kind,
+                Event::Fetched(..) | Event::Synced => return true,
+            };
+            self.metrics.count_event(kind);
+            kind != Kind::EndpointSlice
+        });
+        if !events.is_empty() {
+            self.inbox.push(events);
+        }
+    }
+}

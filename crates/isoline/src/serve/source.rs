@@ -1,0 +1,54 @@
+//! The two sources of objects, behind one face.
+
+use std::sync::Arc;
+
+use isoline_api::Sink;
+use isoline_base::Key;
+use isoline_files::FileSource;
+use isoline_kube::{Cluster, Handle};
+use isoline_model::Report;
+use prometheus_client::registry::Registry;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Args, Error};
+
+pub enum Source {
+    Files(FileSource),
+    Cluster(Handle),
+}
+
+impl Source {
+    /// Starts feeding `sink`. Whatever must finish before the process exits goes into `tasks`.
+    pub async fn start(
+        args: &Args,
+        sink: Arc<dyn Sink>,
+        registry: &mut Registry,
+        tasks: &mut JoinSet<Result<(), Error>>,
+        shutdown: &CancellationToken,
+    ) -> Result<Self, Error> {
+        if !args.objects.from.is_empty() {
+            return Ok(Self::Files(FileSource::start(&args.objects.from, sink, registry)?));
+        }
+        let cluster = Cluster::connect(args.cluster_options(), registry).await?;
+        let handle = cluster.handle();
+        let running = cluster.run(sink, shutdown.clone());
+        tasks.spawn(async { Ok(running.await?) });
+        Ok(Self::Cluster(handle))
+    }
+
+    pub fn fetch(&self, secrets: Vec<Key>) {
+        match self {
+            _ if secrets.is_empty() => {}
+            Self::Files(files) => files.fetch(secrets),
+            Self::Cluster(cluster) => cluster.fetch(secrets),
+        }
+    }
+
+    /// Files have no status; their faults are in the log.
+    pub fn report(&self, reports: Vec<Report>) {
+        if let Self::Cluster(cluster) = self {
+            cluster.report(reports);
+        }
+    }
+}
