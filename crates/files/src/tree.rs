@@ -290,7 +290,7 @@ impl Tree {
         if self.started && known != Some(cause.to_string()) {
             self.metrics.errors.inc();
             let separator = cause.separator();
-            tracing::error!("{location}{separator}{cause}; its last good content stays in use");
+            tracing::error!("{location}{separator}{cause}; any earlier content stays in use");
         }
         self.problems.insert(location.clone(), cause);
     }

@@ -2,6 +2,7 @@
 
 mod compose;
 mod fields;
+mod names;
 mod node;
 mod object;
 mod scalar;
@@ -82,6 +83,9 @@ pub enum Reason {
     /// A document, or an item of a list, does not say what it is.
     #[error("expected a Kubernetes object, with `apiVersion`, `kind` and `metadata`")]
     NotAnObject,
+    /// This `kind` is nearly one that Isoline reads, or could not be any.
+    #[error("there is no kind {0:?}; check its spelling and capitals")]
+    UnknownKind(String),
     /// A list has no items, not even an empty list of them.
     #[error("expected `items`, with a list of objects")]
     NoItems,

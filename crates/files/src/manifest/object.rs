@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use isoline_api::record::FieldFault;
 use isoline_api::{Record, decode, group_version};
-use isoline_base::{Key, Kind, ObjectRef};
-use strum::VariantArray;
+use isoline_base::{Kind, ObjectRef};
 
 use super::node::{Node, Value};
-use super::{Object, ParseError, Parsed, Reason, Warning, fields};
+use super::{Object, ParseError, Parsed, Reason, Warning, fields, names};
 
 /// The `items` of what may turn out to be a list: its `kind` often comes after them.
 #[derive(Default)]
@@ -70,69 +69,46 @@ fn read_object(
     version: &str,
     parsed: &mut Parsed,
 ) -> Result<(), ParseError> {
-    let mut warn = |line, message| parsed.warnings.push(Warning { line, message });
-    if is_foreign(version) {
-        return Ok(());
-    }
-    let Ok(kind) = kind.parse::<Kind>() else {
-        let meant = Kind::VARIANTS.iter().find(|it| kind.eq_ignore_ascii_case((*it).into()));
-        if let Some(meant) = meant {
-            warn(node.line_of("kind"), format!("kind {kind} is ignored; did you mean {meant}?"));
+    let known = kind.parse::<Kind>().ok();
+    let kind = match known {
+        _ if names::is_foreign(version, known) => return Ok(()),
+        Some(kind) => kind,
+        // To ignore it would be to delete the object.
+        None if names::is_misspelt(kind) => {
+            return Err(Reason::UnknownKind(kind.into()).at(node.line_of("kind")));
         }
-        return Ok(());
+        None => return Ok(()),
     };
     let json = serde_json::to_vec(node).map_err(|e| Reason::Syntax(e.to_string()).at(node.line))?;
     let decoded =
         decode(kind, &json).map_err(|e| Reason::Unnamed(e).at(node.line_of("metadata")))?;
     let name = ObjectRef::new(kind, decoded.key);
+    let mut warn = |line, problem: String| {
+        let message = format!("{name}: {problem}").replace(char::is_control, "\u{fffd}");
+        parsed.warnings.push(Warning { line, message });
+    };
 
     let mut faults = Vec::new();
     if version != group_version(kind) {
         faults.push(FieldFault::new("apiVersion", format!("must be {}", group_version(kind))));
     }
-    faults.extend(name_fault(&name.key));
+    faults.extend(names::fault(&name.key));
     for path in fields::unknown(kind, node) {
         // Ingress v1 gains no more fields, and a misspelt `tls` or `host` must not be served.
         if kind == Kind::Ingress && path.starts_with("spec.") {
             faults.push(FieldFault::new(path, "unknown field"));
         } else {
-            warn(node.line_of(&path), format!("{name}: {path}: unknown field, ignored"));
+            warn(node.line_of(&path), format!("{path}: unknown field, ignored"));
         }
     }
     let record = with_faults(decoded.record, faults);
     for fault in faults_of(&record) {
-        warn(node.line_of(&fault.path), format!("{name}: {fault}"));
+        warn(node.line_of(&fault.path), fault.to_string());
     }
     let digest = xxhash_rust::xxh3::xxh3_64_with_seed(&json, kind as u64);
     let digest = xxhash_rust::xxh3::xxh3_64_with_seed(version.as_bytes(), digest);
     parsed.objects.push(Object { key: name.key, record, line: node.line, digest });
     Ok(())
-}
-
-/// Whether `version` is in somebody else's group, as Knative's Service is.
-///
-/// The group of a custom resource has a dot in it, and no built-in group without one has a kind
-/// that is named like ours. So any other version is a mistake, or one that has been retired.
-fn is_foreign(version: &str) -> bool {
-    let group_of = |version| str::split_once(version, '/').map(|(group, _)| group);
-    let is_ours =
-        |group| Kind::VARIANTS.iter().any(|it| group_of(group_version(*it)) == Some(group));
-    group_of(version).is_some_and(|group| group.contains('.') && !is_ours(group))
-}
-
-/// Names go into those of Envoy's resources, where a stray `/` could make two alike.
-fn name_fault(key: &Key) -> Option<FieldFault> {
-    let is_label = |label: &str| {
-        let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-        !label.is_empty() && label.bytes().all(allowed) && label.trim_matches('-') == label
-    };
-    if key.namespace.len() > 63 || !is_label(&key.namespace) {
-        Some(FieldFault::new("metadata.namespace", "must be a DNS label in lower case"))
-    } else if key.name.len() > 253 || !key.name.split('.').all(is_label) {
-        Some(FieldFault::new("metadata.name", "must be a DNS name in lower case"))
-    } else {
-        None
-    }
 }
 
 fn with_faults(mut record: Record, mut faults: Vec<FieldFault>) -> Record {

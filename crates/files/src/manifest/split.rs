@@ -55,7 +55,25 @@ impl Document<'_> {
 
     /// Adds what it holds to `parsed`.
     pub fn parse(&self, parsed: &mut Parsed) -> Result<(), ParseError> {
-        compose::read(self.text, self.lines_before, parsed)
+        compose::read(self.text, self.lines_before, parsed).map_err(|error| {
+            let index = error.line.saturating_sub(self.lines_before + 1);
+            let cause = self.text.lines().nth(index).and_then(likely_cause);
+            cause.map_or(error.clone(), |cause| Reason::Syntax(cause.into()).at(error.line))
+        })
+    }
+}
+
+/// Names what was pasted into a broken `line`, where the parser's own complaint would mislead.
+fn likely_cause(line: &str) -> Option<&'static str> {
+    let start = line.trim_start();
+    if line.contains('\u{a0}') {
+        Some("the line has a no-break space (U+00A0); replace it with an ordinary one")
+    } else if start.starts_with("//") || start.starts_with("/*") {
+        Some("JSON has no comments, and YAML's start with `#`")
+    } else if start.starts_with("```") {
+        Some("this is a Markdown fence; remove it")
+    } else {
+        None
     }
 }
 

@@ -1,5 +1,5 @@
 use isoline_api::Record;
-use isoline_files::parse;
+use isoline_files::{Reason, parse};
 
 use crate::harness::service;
 
@@ -21,6 +21,8 @@ fn object(version: &str, kind: &str, rest: &str) -> String {
 fn other_kinds_and_other_groups_are_ignored() {
     for text in [
         object("apps/v1", "Deployment", ""),
+        object("v1", "ServiceAccount", ""),
+        object("projectcontour.io/v1alpha1", "ExtensionService", ""),
         object("serving.knative.dev/v1", "Service", ""),
         object("example.com/v1", "AllowList", "items: [1, {kind: Service}]"),
         "kind: Kustomization".into(),
@@ -30,20 +32,24 @@ fn other_kinds_and_other_groups_are_ignored() {
 }
 
 #[test]
-fn a_wrong_version_or_kind_of_ours_is_reported() {
+fn a_wrong_version_of_ours_is_reported() {
     for (version, kind, right) in [
         ("extensions/v1beta1", "Ingress", "networking.k8s.io/v1"),
         ("projectcontour.io/v1alpha1", "HTTPProxy", "projectcontour.io/v1"),
+        ("projectcontor.io/v1", "HTTPProxy", "projectcontour.io/v1"),
         ("", "Service", "v1"),
     ] {
         let warning = format!("line 1: {kind} default/a: apiVersion: must be {right}");
         assert_eq!(read(&object(version, kind, "spec: {}")), (vec![false], vec![warning]));
     }
-    let warning = "line 2: kind HttpProxy is ignored; did you mean HTTPProxy?";
-    assert_eq!(
-        read(&object("projectcontour.io/v1", "HttpProxy", "")),
-        (vec![], vec![warning.into()])
-    );
+}
+
+#[test]
+fn a_misspelt_kind_is_an_error_rather_than_a_deletion() {
+    for kind in ["HttpProxy", "Ingres", "Services", "list", "Ｓecret"] {
+        let error = parse(object("v1", kind, "").as_bytes()).unwrap_err();
+        assert_eq!((error.line, error.reason), (2, Reason::UnknownKind(kind.into())));
+    }
 }
 
 #[test]

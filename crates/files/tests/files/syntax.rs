@@ -90,6 +90,17 @@ fn objects_and_errors_have_their_lines() {
 }
 
 #[test]
+fn what_pasting_leaves_behind_is_named() {
+    for (text, cause) in [
+        ("kind:\u{a0}Service\n", "no-break space"),
+        ("// routes\n{\"kind\": \"List\"}", "no comments"),
+        ("```yaml\nkind: List\n```\n", "Markdown fence"),
+    ] {
+        assert!(error(text).1.to_string().contains(cause), "{text}");
+    }
+}
+
+#[test]
 fn no_error_quotes_a_secret() {
     for value in
         ["\"hunter2", "hunter2: x: y", "*hunter2", "!!int hunter2", "[hunter2", "{[hunter2]: 1}"]
