@@ -106,6 +106,8 @@ fn version(program: &Path) -> Result<String> {
     let output = Command::new(program).arg("--version").output().with_context(asked)?;
     ensure!(output.status.success(), asked());
     let text = String::from_utf8_lossy(&output.stdout);
-    let mut words = text.split(|c: char| c.is_whitespace() || c == '/');
-    Ok(words.find(|word| word.contains('.')).with_context(asked)?.trim_start_matches('v').into())
+    let words = text.split(|c: char| c.is_whitespace() || c == '/');
+    let is_version = |word: &&str| word.contains('.') && word.starts_with(|c: char| c.is_numeric());
+    let version = words.map(|word| word.trim_start_matches('v')).find(is_version);
+    Ok(version.with_context(asked)?.into())
 }

@@ -1,3 +1,8 @@
+use isoline_proto::envoy::config::core::v3::{TransportSocket, transport_socket};
+use isoline_proto::envoy::config::listener::v3::{FilterChain, Listener};
+use isoline_proto::envoy::extensions::transport_sockets::tls::v3::{
+    CommonTlsContext, DownstreamTlsContext, SdsSecretConfig,
+};
 use isoline_proto::envoy::service::discovery::v3::Resource;
 use isoline_proto::google::protobuf::Any;
 
@@ -87,4 +92,22 @@ fn a_change_arrives_only_in_a_message_that_holds_it() {
     assert!(!arrives("the old pod"));
     assert!(arrives("the new pod"));
     assert_eq!(fleet.take_tally().unwrap().resources, 2);
+}
+
+#[test]
+fn the_secrets_of_a_listener_are_found_once_for_the_whole_fleet() {
+    let secret = SdsSecretConfig { name: "certificate".into(), sds_config: None };
+    let common =
+        CommonTlsContext { tls_certificate_sds_secret_configs: vec![secret], ..Default::default() };
+    let tls = Any::pack(&DownstreamTlsContext { common_tls_context: Some(common) });
+    let config_type = Some(transport_socket::ConfigType::TypedConfig(tls));
+    let transport_socket = Some(TransportSocket { name: "tls".into(), config_type });
+    let filter_chains = vec![FilterChain { transport_socket, ..Default::default() }];
+    let resource = Some(Any::pack(&Listener { filter_chains, ..Default::default() }));
+    let sent = Resource { name: "https".into(), version: "1".into(), resource };
+
+    let mut catalog = Catalog::default();
+    let known = catalog.learn(Type::Listener, &sent).unwrap();
+    assert_eq!(*known.needs, [(Type::Secret, "certificate".into())]);
+    assert!(Arc::ptr_eq(&known, &catalog.learn(Type::Listener, &sent).unwrap()));
 }

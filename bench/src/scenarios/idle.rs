@@ -33,6 +33,11 @@ pub async fn run(stage: &mut Stage<'_>) -> Result<()> {
     let to_leases = r#",resource="leases""#;
     let leases = writes(&after, to_leases) - writes(&before, to_leases);
     ensure!(leases > 0.0, "the API server's metrics show no renewal, so they cannot be trusted");
+    if all > leases {
+        eprintln!("  these counters grew:");
+        let grown = after.0.lines().filter(|line| !before.0.lines().any(|old| old == *line));
+        grown.for_each(|line| eprintln!("    {line}"));
+    }
     let mut column = stage.report.column(TABLE, stage.world.size());
     column.record(OTHERS, all - leases);
     column.record(LEASES, leases);
