@@ -1,29 +1,12 @@
 //! Retries.
 
+use isoline_api::httpproxy::RETRY_CONDITIONS;
 use isoline_base::Str;
 use isoline_model::{Diagnostic, Retry, Timeout};
 
 use super::{ignored, timeout};
 
 const DEFAULT_FAILURE: &str = "5xx";
-const FAILURES: [&str; 16] = [
-    "5xx",
-    "cancelled",
-    "connect-failure",
-    "deadline-exceeded",
-    "envoy-ratelimited",
-    "gateway-error",
-    "http3-post-connect-failure",
-    "internal",
-    "refused-stream",
-    "reset",
-    "reset-before-request",
-    "resource-exhausted",
-    "retriable-4xx",
-    "retriable-headers",
-    "retriable-status-codes",
-    "unavailable",
-];
 
 #[derive(Debug, thiserror::Error)]
 pub enum RetryError {
@@ -56,8 +39,8 @@ pub fn compile(written: &Written<'_>, warnings: &mut Vec<Diagnostic>) -> Result<
         Timeout::Default
     });
     // Envoy skips a name that it does not know, and so must not be sent one in silence.
-    for unknown in written.on.iter().filter(|name| !FAILURES.contains(&name.as_str())) {
-        let known = format_args!("use one of {}", FAILURES.join(", "));
+    for unknown in written.on.iter().filter(|name| !RETRY_CONDITIONS.contains(&name.as_str())) {
+        let known = format!("use one of {}", RETRY_CONDITIONS.join(", "));
         warnings.push(ignored(format_args!("the retry condition {unknown:?}"), known));
     }
     let on =

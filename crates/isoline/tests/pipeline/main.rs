@@ -1,0 +1,9 @@
+//! The pipeline from events to the cache, with no cluster and no Envoy.
+#![cfg(test)]
+
+mod fixtures;
+mod generator;
+mod harness;
+mod incremental;
+mod proportional;
+mod secrets;

@@ -1,0 +1,86 @@
+//! A Secret's data is held only while it is used, and a lookup may be pending.
+
+use isoline_api::Event;
+use isoline_base::{Key, Kind};
+use isoline_compile::Settings;
+use isoline_lab::manifest;
+use isoline_model::Standing;
+
+use crate::harness::{CERTIFICATES, Harness, events, object};
+
+fn secret(name: &str, which: usize) -> String {
+    manifest::tls_secret(&format!("default/{name}"), &CERTIFICATES[which])
+}
+
+fn host(secret: &str) -> String {
+    let spec = format!(
+        "virtualhost: {{fqdn: a.test, tls: {{secretName: {secret}}}}}\n\
+         routes: [{{services: [{{name: web, port: 80}}]}}]"
+    );
+    manifest::service("default/web", 9000, &["10.244.0.1"]) + &manifest::proxy("default/a", &spec)
+}
+
+fn serves(harness: &Harness, secret: &str) -> bool {
+    harness.versions().contains_key(&format!("sds/default/{secret}"))
+}
+
+#[test]
+fn a_cold_start_fetches_nothing_and_publishes_nothing_until_it_is_synced() {
+    let mut harness = Harness::new(Settings::default());
+    for part in [host("old"), secret("old", 0)] {
+        harness.send(events(&part));
+        harness.step();
+        assert!(harness.versions().is_empty() && harness.verdicts.is_empty());
+    }
+    harness.send(vec![Event::Synced]);
+    harness.step();
+    assert!(harness.is_published() && serves(&harness, "old"));
+    assert_eq!(harness.fetches, []);
+}
+
+#[test]
+fn a_cold_start_waits_for_a_fetch() {
+    let mut harness = Harness::new(Settings::default());
+    harness.send(events(&secret("old", 0)));
+    harness.step();
+    harness.send(events(&host("old")));
+    harness.send(vec![Event::Synced]);
+    harness.step();
+    assert!(!harness.is_published());
+    harness.settle();
+    assert!(harness.is_published() && serves(&harness, "old"));
+}
+
+#[test]
+fn a_host_keeps_its_old_secret_and_status_while_the_new_one_is_fetched() {
+    let mut harness = Harness::with(&[host("old"), secret("old", 0), secret("new", 1)].concat());
+    let before = harness.versions();
+    harness.send(events(&host("new")));
+    harness.step();
+    assert_eq!(harness.fetches, [Key::new("default", "new")]);
+    assert_eq!(harness.versions(), before);
+    assert_eq!(harness.verdicts[&object(Kind::HttpProxy, "default/a")].standing(), Standing::Valid);
+
+    harness.settle();
+    assert!(serves(&harness, "new") && !serves(&harness, "old"));
+
+    harness.send(events(&host("old")));
+    harness.step();
+    assert_eq!(
+        harness.fetches,
+        [Key::new("default", "old")],
+        "its data was dropped with its last use"
+    );
+}
+
+#[test]
+fn an_answer_that_the_watch_has_overtaken_is_dropped() {
+    let mut harness = Harness::with(&secret("cert", 0));
+    harness.send(events(&host("cert")));
+    harness.step();
+    let stale = harness.answers();
+    assert_eq!(stale.len(), 1);
+    harness.work(events(&secret("cert", 1)));
+    assert!(serves(&harness, "cert"));
+    assert_eq!(harness.work(stale).changed, [""; 0]);
+}
