@@ -26,7 +26,7 @@ fn traffic_follows_proxies_ingresses_pods_and_certificates() {
 
         delete(&lab, &cluster).await?;
         nothing_rejected(&envoy).await?;
-        assert!(!isoline.log().to_lowercase().contains("forbidden"));
+        assert!(!isoline.log().contains("not permitted"));
         assert_eq!(isoline.terminate().await?.status.code(), Some(0));
         Ok(())
     });

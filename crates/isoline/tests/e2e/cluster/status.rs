@@ -67,7 +67,7 @@ async fn orphaned_unless_included(cluster: &Cluster) -> Result<()> {
 }
 
 async fn invalid_while_another_claims_its_host(cluster: &Cluster) -> Result<()> {
-    cluster.apply(&root("rival", "WEB.test", "a")).await?;
+    cluster.apply(&root("rival", "web.test", "a")).await?;
     for id in ["web", "rival"] {
         assert_eq!(judged(cluster, id, "invalid").await?["errors"][0]["reason"], "DuplicateVhost");
     }

@@ -79,7 +79,7 @@ fn a_broken_file_at_start_is_an_error_with_its_path_and_line() {
         lab.write("site/good.yaml", support::services("default"))?;
         lab.write("site/broken.yaml", BROKEN)?;
         let serve = |path| lab.isoline(ISOLINE).arg("--insecure").from(lab.dir().join(path));
-        failed_saying(&serve("site").spawn()?.wait().await?, &["site/broken.yaml:4"])?;
+        failed_saying(&serve("site").spawn()?.wait().await?, &["site/broken.yaml, line 4"])?;
         failed_saying(&serve("nowhere").spawn()?.wait().await?, &["nowhere"])
     });
 }
@@ -90,7 +90,7 @@ fn a_file_that_breaks_later_keeps_its_last_good_content() {
         let site = Site::start(&lab, &root("web", "web.test", "a"), &[]).await?;
         let traffic = lab.traffic(lab.get("http://web.test/"));
         lab.write("site/routes.yaml", BROKEN)?;
-        site.isoline.logged("site/routes.yaml:4").await?;
+        site.isoline.logged("site/routes.yaml, line 4").await?;
         // Once this later change has arrived, so has anything that the broken file caused.
         lab.write("site/other.yaml", root("other", "other.test", "c"))?;
         follows(&lab, &[("http://other.test/", "c")]).await?;
