@@ -19,9 +19,13 @@ mod election;
 mod error;
 mod metrics;
 mod options;
+mod secrets;
 mod source;
 mod status;
+#[cfg(test)]
+mod tests;
 
 pub use cluster::{Cluster, Handle};
 pub use error::Error;
 pub use options::{Access, Election, Options};
+pub use secrets::{NewSecret, SecretsError, Stored, store_secrets};

@@ -1,5 +1,6 @@
 //! What this crate counts.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -85,7 +86,7 @@ struct WatchAges(Arc<Mutex<Vec<(Kind, Freshness)>>>);
 
 impl Collector for WatchAges {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let mut oldest = std::collections::BTreeMap::<Kind, f64>::new();
+        let mut oldest = BTreeMap::<Kind, f64>::new();
         for (kind, freshness) in self.0.lock().iter() {
             let age = oldest.entry(*kind).or_default();
             *age = age.max(freshness.0.lock().elapsed().as_secs_f64());

@@ -1,5 +1,6 @@
 //! One line in the log for each cause of failure, however many requests meet it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -10,6 +11,7 @@ use super::{Fault, Resource};
 
 /// Longer than any deadline plus a backoff, so that a lasting cause is never taken for a new one.
 const QUIET: Duration = Duration::from_secs(90);
+const GATHERING: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Cause {
@@ -25,18 +27,25 @@ pub(super) struct Complaints {
     server: String,
     last_met: Mutex<HashMap<Cause, Instant>>,
     last_absent: Mutex<HashMap<&'static str, Instant>>,
+    /// Missing permissions that are about to be logged.
+    denied: Arc<Mutex<Vec<String>>>,
 }
 
 impl Complaints {
     pub(super) fn new(server: String) -> Self {
-        Self { server, last_met: Mutex::default(), last_absent: Mutex::default() }
+        Self {
+            server,
+            last_met: Mutex::default(),
+            last_absent: Mutex::default(),
+            denied: Arc::default(),
+        }
     }
 
     pub(super) fn raise(&self, verb: &'static str, resource: &Resource, fault: &Fault) {
         tracing::debug!("cannot {verb} {resource}: {fault}");
         let cause = match fault {
-            // Both are part of the protocol, and mend themselves.
-            Fault::Expired | Fault::Conflict => return,
+            // These are routine, and mend themselves.
+            Fault::Expired | Fault::Conflict | Fault::Interrupted => return,
             Fault::Unreachable(_) | Fault::Silent => Cause::Unreachable,
             Fault::Unauthorized => Cause::Credentials,
             Fault::Throttled { .. } => Cause::Overload,
@@ -57,10 +66,7 @@ impl Complaints {
                 "the API server at {server} refuses Isoline's credentials; renew the token or \
                  certificate in the kubeconfig or service account; retrying"
             ),
-            Cause::Permission(..) => tracing::error!(
-                "not permitted to {verb} {resource}; grant that verb in a role bound to Isoline's \
-                 account; retrying ({fault})"
-            ),
+            Cause::Permission(..) => self.gather_denial(format!("{verb} {resource}"), fault),
             Cause::Overload => tracing::warn!(
                 "the API server at {server} asks Isoline to slow down; if this lasts, check its \
                  load and its priority and fairness settings; retrying"
@@ -69,6 +75,26 @@ impl Complaints {
                 tracing::warn!("cannot {verb} {resource}: {fault}; retrying");
             }
         }
+    }
+
+    /// A missing role denies every kind at once, and deserves one line for them all.
+    fn gather_denial(&self, action: String, fault: &Fault) {
+        let mut denied = self.denied.lock();
+        denied.push(action);
+        if denied.len() > 1 {
+            return;
+        }
+        let (denied, example) = (self.denied.clone(), fault.to_string());
+        tokio::spawn(async move {
+            tokio::time::sleep(GATHERING).await;
+            let mut actions = std::mem::take(&mut *denied.lock());
+            actions.sort();
+            tracing::error!(
+                "not permitted to {}; grant this in a role bound to Isoline's account; retrying \
+                 ({example})",
+                actions.join(", nor to ")
+            );
+        });
     }
 
     pub(super) fn note_absent(&self, resource: &Resource) {

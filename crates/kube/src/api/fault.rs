@@ -12,6 +12,9 @@ const LONGEST_MESSAGE: usize = 400;
 pub(crate) enum Fault {
     #[error("{0}")]
     Unreachable(String),
+    /// A watch that had been working broke off, as load balancers make them do.
+    #[error("the watch was interrupted")]
+    Interrupted,
     #[error("no answer in time")]
     Silent,
     #[error("the credentials were refused")]
@@ -99,6 +102,7 @@ impl Fault {
     pub(super) fn label(&self) -> &'static str {
         match self {
             Self::Unreachable(_) => "unreachable",
+            Self::Interrupted => "interrupted",
             Self::Silent => "timeout",
             Self::Unauthorized => "unauthorized",
             Self::Forbidden(_) => "forbidden",

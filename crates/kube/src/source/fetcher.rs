@@ -1,5 +1,6 @@
 //! Reads again the Secrets whose data the pipeline dropped.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -32,8 +33,22 @@ pub(crate) struct Fetcher {
 /// A queue without repeats, so that a Secret that keeps failing goes behind the others.
 #[derive(Default)]
 struct Wanted {
-    order: std::collections::VecDeque<Key>,
+    order: VecDeque<Key>,
     keys: HashSet<Key>,
+    /// Whether a list may have become worthwhile since that was last ruled out.
+    grown: bool,
+}
+
+impl Wanted {
+    /// Takes the Secrets that one list would cover, if they are enough to justify it.
+    fn take_crowd(&mut self, scope: &Scope) -> Option<Errand> {
+        let part = scope.parts().find(|part| {
+            self.order.iter().filter(|key| covers(part.as_ref(), key)).count() >= LIST_FROM
+        })?;
+        self.order.retain(|key| !covers(part.as_ref(), key));
+        let keys = self.keys.extract_if(|key| covers(part.as_ref(), key)).collect();
+        Some(Errand::Many(part, keys))
+    }
 }
 
 enum Errand {
@@ -58,6 +73,7 @@ impl Fetcher {
             let in_scope = self.scope.parts().any(|part| covers(part.as_ref(), &key));
             if in_scope && wanted.keys.insert(key.clone()) {
                 wanted.order.push_back(key);
+                wanted.grown = true;
             }
         }
         self.more.notify_one();
@@ -80,22 +96,17 @@ impl Fetcher {
 
     fn next_errand(&self) -> Option<Errand> {
         let mut wanted = self.wanted.lock();
-        let Wanted { order, keys } = &mut *wanted;
-        if order.len() >= LIST_FROM {
-            for part in self.scope.parts() {
-                let covered = |key: &Key| covers(part.as_ref(), key);
-                if order.iter().filter(|key| covered(key)).count() >= LIST_FROM {
-                    order.retain(|key| !covered(key));
-                    let taken = keys.extract_if(covered).collect();
-                    return Some(Errand::Many(part, taken));
-                }
+        if wanted.grown {
+            if let Some(errand) = wanted.take_crowd(&self.scope) {
+                return Some(errand);
             }
+            wanted.grown = false;
         }
-        let Some(key) = order.pop_front() else {
+        let Some(key) = wanted.order.pop_front() else {
             *wanted = Wanted::default();
             return None;
         };
-        keys.remove(&key);
+        wanted.keys.remove(&key);
         Some(Errand::One(key))
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use isoline_base::Str;
 use tokio::time::Instant;
 
 use super::split::{Items, PageEnd};
@@ -19,7 +20,7 @@ pub(super) const TURN: usize = 8;
 pub(super) struct Selection {
     pub(super) resource: Resource,
     /// Narrows it to one object.
-    pub(super) name: Option<isoline_base::Str>,
+    pub(super) name: Option<Str>,
 }
 
 impl Selection {

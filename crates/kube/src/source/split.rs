@@ -179,3 +179,6 @@ impl Items {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

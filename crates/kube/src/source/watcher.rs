@@ -190,7 +190,11 @@ impl<C: Consumer> Watcher<C> {
         let mut body = self.api.open(&path, due + GRACE).await?;
         let mut lines = Lines::default();
         let mut events = 0;
-        while let Some(chunk) = body.next(due.max(Instant::now()) + GRACE).await? {
+        let excuse = |fault| match fault {
+            Fault::Unreachable(_) if began.elapsed() >= SHORTEST_WATCH => Fault::Interrupted,
+            other => other,
+        };
+        while let Some(chunk) = body.next(due.max(Instant::now()) + GRACE).await.map_err(excuse)? {
             let mut input = &chunk[..];
             while let Some(line) = lines.next(&mut input)? {
                 self.consume(line, version)?;
@@ -253,7 +257,6 @@ impl<C: Consumer> Watcher<C> {
         match fault {
             // After an unreadable event, only a list can tell what was missed.
             Fault::Expired | Fault::Garbled(_) => State::Listing,
-            Fault::Throttled { .. } => State::Watching(version),
             _ => State::Resuming(version),
         }
     }

@@ -1,6 +1,6 @@
 //! The order in which statuses are written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub(super) struct Ticket(NonZeroU64);
 pub(super) struct Queue {
     ready: BTreeMap<Ticket, ObjectRef>,
     delayed: BTreeMap<Ticket, (Instant, ObjectRef)>,
-    by_time: std::collections::BTreeSet<(Instant, Ticket)>,
+    by_time: BTreeSet<(Instant, Ticket)>,
     issued: u64,
     turns: u64,
 }

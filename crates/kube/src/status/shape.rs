@@ -136,8 +136,9 @@ fn shorten(message: &str) -> &str {
 
 /// An object as it was read, to be sent back with another status.
 ///
-/// The rest goes back untouched: the API server takes an Ingress's labels and annotations from a
-/// status update, and `metadata` carries the resourceVersion that makes the update conditional.
+/// The rest goes back untouched. From a status update without them, the API server erases an
+/// Ingress's labels and annotations, and the record of who manages an HTTPProxy's. `metadata` also
+/// carries the resourceVersion that makes the update conditional.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Document<'a> {
