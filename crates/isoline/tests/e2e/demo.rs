@@ -11,7 +11,8 @@ use crate::support::{ISOLINE, check, failed_saying};
 
 /// Starts the demo on a copy of the quickstart, whose path it also returns.
 fn demo(lab: &Lab) -> Result<(Process, PathBuf)> {
-    let xtask = Path::new(ISOLINE).with_file_name("xtask");
+    // `cargo xtask` is a debug build, whatever the profile of the tests.
+    let xtask = Path::new(ISOLINE).with_file_name("../debug/xtask");
     ensure!(xtask.exists(), "{} is not built: run `cargo xtask test`", xtask.display());
     for entry in fs::read_dir(tools::project_root().join("examples/quickstart"))? {
         let entry = entry?;
