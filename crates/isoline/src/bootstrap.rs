@@ -35,6 +35,12 @@ pub struct Args {
     /// The namespace that Envoy runs in, which starts the names of some statistics.
     #[arg(long, env = "CONTOUR_NAMESPACE", default_value_t = Options::default().namespace)]
     namespace: String,
+    /// The zone that Envoy runs in, for topology-aware routing.
+    #[arg(long)]
+    zone: Option<String>,
+    /// The Kubernetes Node that Envoy runs on, for topology-aware routing.
+    #[arg(long, value_name = "NAME")]
+    node_name: Option<String>,
     /// The CA that signed the control plane's certificate.
     #[arg(long, value_name = "PATH", env = "ENVOY_CAFILE")]
     envoy_cafile: Option<String>,
@@ -76,6 +82,8 @@ pub fn run(args: Args) -> Result<(), Error> {
         xds_port: args.xds_port,
         xds_resource_version: args.xds_resource_version,
         namespace: args.namespace,
+        zone: args.zone.unwrap_or_default(),
+        node_name: args.node_name.unwrap_or_default(),
         resources_dir: path(args.resources_dir),
         dns_lookup_family: args.dns_lookup_family,
         overload_max_heap: args.overload_max_heap,

@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 
 use crate::names::{ADMIN_CLUSTER, RUNTIME_LAYER, XDS_CLUSTER};
 
+/// The key in Envoy's node metadata under which `--node-name` reaches the control plane.
+pub const NODE_NAME_KEY: &str = "isoline.node-name";
+
 /// What to write. The caller writes it, and checks that the certificate files can be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Files {
@@ -44,6 +47,13 @@ pub fn render(options: &Options) -> Result<Files, Error> {
     });
     if options.protocol == Protocol::Delta {
         bootstrap["dynamic_resources"]["ads_config"] = grpc_source("DELTA_GRPC");
+    }
+    // Envoy adds `--service-node` and `--service-cluster` to this node.
+    if !options.zone.is_empty() {
+        bootstrap["node"]["locality"]["zone"] = options.zone.as_str().into();
+    }
+    if !options.node_name.is_empty() {
+        bootstrap["node"]["metadata"][NODE_NAME_KEY] = options.node_name.as_str().into();
     }
     if let Some(manager) = overload::manager(options) {
         bootstrap["overload_manager"] = manager;

@@ -24,6 +24,10 @@ pub struct Options {
     pub xds_resource_version: String,
     /// Starts the names of the bootstrap clusters' statistics.
     pub namespace: String,
+    /// The zone that Envoy runs in, or empty.
+    pub zone: String,
+    /// The Kubernetes Node that Envoy runs on, or empty.
+    pub node_name: String,
     /// Where the files go that let Envoy reload its xDS certificates. Unused without TLS.
     pub resources_dir: Option<PathBuf>,
     /// Which addresses of `xds_address` to use.
@@ -102,6 +106,8 @@ impl Default for Options {
             xds_port: 8001,
             xds_resource_version: "v3".into(),
             namespace: "projectcontour".into(),
+            zone: String::new(),
+            node_name: String::new(),
             resources_dir: None,
             dns_lookup_family: DnsLookupFamily::default(),
             overload_max_heap: 0,
@@ -149,6 +155,8 @@ impl Options {
             xds_port: or(&self.xds_port, default.xds_port),
             xds_resource_version: or(&self.xds_resource_version, default.xds_resource_version),
             namespace: or(&self.namespace, default.namespace),
+            zone: self.zone.clone(),
+            node_name: self.node_name.clone(),
             resources_dir: path(&self.resources_dir),
             envoy_cafile: path(&self.envoy_cafile),
             envoy_cert_file: path(&self.envoy_cert_file),

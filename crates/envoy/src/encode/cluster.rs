@@ -55,7 +55,7 @@ pub fn cluster(name: Str, cluster: &Cluster) -> Resource {
 /// `None` where Envoy's defaults will do.
 fn http_options(cluster: &Cluster) -> Option<HttpProtocolOptions> {
     let common = timeout(cluster.idle_timeout)
-        .map(|limit| core::HttpProtocolOptions { idle_timeout: Some(limit) });
+        .map(|limit| core::HttpProtocolOptions { idle_timeout: Some(limit), ..Default::default() });
     let protocol = match cluster.protocol {
         UpstreamProtocol::H2 | UpstreamProtocol::H2c => {
             ProtocolConfig::Http2ProtocolOptions(Default::default())

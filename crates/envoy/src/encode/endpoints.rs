@@ -18,7 +18,8 @@ pub fn assignment(endpoints: &Endpoints) -> Resource {
         LbEndpoint { host_identifier: Some(HostIdentifier::Endpoint(endpoint)) }
     };
     let lb_endpoints: Vec<_> = endpoints.addresses.iter().map(endpoint).collect();
-    let locality = (!lb_endpoints.is_empty()).then_some(LocalityLbEndpoints { lb_endpoints });
+    let locality = (!lb_endpoints.is_empty())
+        .then_some(LocalityLbEndpoints { lb_endpoints, ..Default::default() });
     let message = ClusterLoadAssignment {
         cluster_name: names::assignment(&endpoints.target),
         endpoints: Vec::from_iter(locality),

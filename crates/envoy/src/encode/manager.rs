@@ -41,7 +41,10 @@ pub fn common(listener: &Listener) -> HttpConnectionManager {
             http_filter("envoy.filters.http.grpc_stats", &grpc_stats),
             router(),
         ],
-        common_http_protocol_options: Some(HttpProtocolOptions { idle_timeout: Some(seconds(60)) }),
+        common_http_protocol_options: Some(HttpProtocolOptions {
+            idle_timeout: Some(seconds(60)),
+            ..Default::default()
+        }),
         http_protocol_options: Some(Http1ProtocolOptions {
             accept_http_10: true,
             allow_chunked_length: true,
@@ -54,6 +57,7 @@ pub fn common(listener: &Listener) -> HttpConnectionManager {
         preserve_external_request_id: true,
         normalize_path: Some(true),
         merge_slashes: true,
+        ..Default::default()
     }
 }
 

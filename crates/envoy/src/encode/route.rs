@@ -139,5 +139,6 @@ fn retry(retry: &Retry) -> RetryPolicy {
         num_retries: Some(retry.count),
         per_try_timeout: timeout(retry.per_try_timeout),
         retriable_status_codes: retry.statuses.to_vec(),
+        ..Default::default()
     }
 }

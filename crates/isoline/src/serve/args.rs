@@ -16,6 +16,10 @@ pub struct Args {
     /// Log more.
     #[arg(short, long)]
     pub debug: bool,
+    /// Keep traffic in an Envoy's zone or on its node, where a Service's hints ask for that.
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub topology_aware_routing: bool,
     #[command(flatten, next_help_heading = "Objects")]
     pub objects: Objects,
     #[command(flatten, next_help_heading = "xDS")]

@@ -158,12 +158,16 @@ impl ::prost::Name for Locality {
         "type.googleapis.com/envoy.config.core.v3.Locality".into()
     }
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Node {
     #[prost(string, tag = "1")]
     pub id: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub cluster: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "3")]
+    pub metadata: ::core::option::Option<
+        super::super::super::super::google::protobuf::Struct,
+    >,
     #[prost(message, optional, tag = "4")]
     pub locality: ::core::option::Option<Locality>,
 }
@@ -518,11 +522,19 @@ impl ApiVersion {
         }
     }
 }
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct HttpProtocolOptions {
     #[prost(message, optional, tag = "1")]
     pub idle_timeout: ::core::option::Option<
         super::super::super::super::google::protobuf::Duration,
+    >,
+    #[prost(message, optional, tag = "3")]
+    pub max_connection_duration: ::core::option::Option<
+        super::super::super::super::google::protobuf::Duration,
+    >,
+    #[prost(message, optional, tag = "8")]
+    pub max_connection_duration_jitter: ::core::option::Option<
+        super::super::super::r#type::v3::Percent,
     >,
 }
 impl ::prost::Name for HttpProtocolOptions {

@@ -42,6 +42,8 @@ impl ::prost::Name for LbEndpoint {
 pub struct LocalityLbEndpoints {
     #[prost(message, repeated, tag = "2")]
     pub lb_endpoints: ::prost::alloc::vec::Vec<LbEndpoint>,
+    #[prost(uint32, tag = "5")]
+    pub priority: u32,
 }
 impl ::prost::Name for LocalityLbEndpoints {
     const NAME: &'static str = "LocalityLbEndpoints";

@@ -10,6 +10,8 @@ pub struct HttpConnectionManager {
     pub common_http_protocol_options: ::core::option::Option<
         super::super::super::super::super::config::core::v3::HttpProtocolOptions,
     >,
+    #[prost(bool, tag = "58")]
+    pub http1_safe_max_connection_duration: bool,
     #[prost(message, optional, tag = "8")]
     pub http_protocol_options: ::core::option::Option<
         super::super::super::super::super::config::core::v3::Http1ProtocolOptions,

@@ -67,6 +67,11 @@ pub mod envoy {
                         include!("envoy.extensions.filters.http.grpc_web.v3.rs");
                     }
                 }
+                pub mod lua {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.lua.v3.rs");
+                    }
+                }
                 pub mod router {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.router.v3.rs");
@@ -84,6 +89,15 @@ pub mod envoy {
                 pub mod http_connection_manager {
                     pub mod v3 {
                         include!("envoy.extensions.filters.network.http_connection_manager.v3.rs");
+                    }
+                }
+            }
+        }
+        pub mod retry {
+            pub mod priority {
+                pub mod previous_priorities {
+                    pub mod v3 {
+                        include!("envoy.extensions.retry.priority.previous_priorities.v3.rs");
                     }
                 }
             }
