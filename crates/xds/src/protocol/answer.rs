@@ -15,8 +15,10 @@ impl Watch {
             cx.peer.answered = nonce;
             cx.peer.first_answer.get_or_insert(cx.shared.now);
         }
+        let is_joint = self.flights.get(1).is_some_and(|second| second.nonce <= nonce);
         let Some(flight) = self.land(nonce) else { return };
         match error {
+            Some(_) if self.whole.is_some() && is_joint => self.ask_again(&flight),
             Some(message) if self.whole.is_some() => self.whole_rejected(flight, message, cx),
             Some(message) => self.rejected(&flight, message, cx),
             None => self.accepted(&flight, cx),

@@ -189,8 +189,7 @@ impl Hub {
             }
             cx.shared.wake.push(id);
             let Some(watch) = watches.iter_mut().find(|watch| watch.kind == request.kind) else {
-                watches.push(Watch::open(request, max_names, cx)?);
-                watches.sort_by_key(|watch| ORDER.iter().position(|&kind| kind == watch.kind));
+                add_watch(watches, Watch::open(request, max_names, cx)?);
                 return Ok(());
             };
             watch.resubscribe(request, max_names, cx)?;
@@ -212,6 +211,9 @@ impl Hub {
         stream.waker = Some(waker.clone());
         if take(&mut stream.woken) {
             self.step(id, |watches, cx| {
+                if cx.peer.cannot_ask_for_clusters(cx.shared.now) {
+                    add_watch(watches, Watch::unasked_clusters(cx));
+                }
                 watches.iter_mut().for_each(|watch| watch.offer(cx, &mut responses));
             });
             self.flush_wakes();
@@ -297,4 +299,9 @@ impl Hub {
     pub fn slots_in_use(&self) -> usize {
         self.shared.store.rows().count()
     }
+}
+
+fn add_watch(watches: &mut SmallVec<[Watch; 1]>, watch: Watch) {
+    watches.push(watch);
+    watches.sort_by_key(|watch| ORDER.iter().position(|&kind| kind == watch.kind));
 }

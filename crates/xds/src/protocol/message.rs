@@ -25,7 +25,7 @@ impl Shape {
             (Some(_), false) => Transport::Streams,
             (Some(_), true) => Transport::DeltaStreams,
         };
-        Audience { transport }
+        Audience { transport, place: Default::default() }
     }
 }
 

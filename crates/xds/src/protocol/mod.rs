@@ -28,3 +28,6 @@ pub use rejections::Rejection;
 pub(crate) use store::Prepared;
 pub use store::Version;
 pub(crate) use variants::Item;
+
+#[cfg(test)]
+pub(crate) mod tests;

@@ -80,6 +80,7 @@ impl Watch {
         }
         let is_answered = self.kind != ResourceType::Cluster
             && self.kind != ResourceType::Runtime
+            && !self.opening
             && (self.wildcard || !self.names.is_empty());
         if is_answered && take(&mut cx.peer.probe) {
             self.reply = true;
@@ -90,11 +91,17 @@ impl Watch {
         let mut ready = Ready::default();
         // One version of a large resource at a time: the next is chosen when Envoy is done.
         let in_turn = self.directs_traffic() || self.whole.is_some() && !self.is_unanswerable(cx);
-        for slot in self.dirty.clone().iter() {
+        let mut room = self.room_for_probes(cx);
+        let (dirty, suspects) = (self.dirty.clone(), self.suspects.clone());
+        for slot in dirty.without(&suspects).chain(dirty.common(&suspects)) {
+            if suspects.contains(slot) && room == 0 {
+                break;
+            }
             if in_turn && (self.flying.contains(slot) || self.settling.contains(slot)) {
                 continue;
             }
             let entry = cx.shared.store.entry(slot).or_else(|| cx.peer.warming.parting(slot));
+            let chosen = ready.puts.len();
             match entry.cloned() {
                 Some(entry) if self.directs_traffic() => match self.release(slot, entry, cx) {
                     Some(entry) => ready.puts.push((slot, entry)),
@@ -104,6 +111,7 @@ impl Watch {
                 None if self.owed.contains(slot) => drop(ready.gone.insert(slot)),
                 None => drop(self.dirty.remove(slot)),
             }
+            room -= usize::from(suspects.contains(slot) && ready.puts.len() > chosen);
         }
         ready
     }
@@ -185,8 +193,7 @@ impl Watch {
         for batch in puts.chunks(BATCH) {
             out.push(self.send(batch.to_vec(), SlotSet::default(), cx));
         }
-        let room = if suspects.is_empty() { 0 } else { self.room_for_probes(cx) };
-        for put in singles.into_iter().chain(suspects.into_iter().take(room)) {
+        for put in singles.into_iter().chain(suspects) {
             out.push(self.send(vec![put], SlotSet::default(), cx));
         }
         // Envoy's reconnect backoff resets only on a response, however empty.
@@ -197,7 +204,7 @@ impl Watch {
     }
 
     fn room_for_probes(&self, cx: &Cx<'_>) -> usize {
-        if self.is_unanswerable(cx) {
+        if self.suspects.is_empty() || self.whole.is_some() || self.is_unanswerable(cx) {
             return usize::MAX;
         }
         // A state-of-the-world client may answer several responses with one request.
@@ -247,6 +254,9 @@ impl Watch {
         let is_current = latest.is_some_and(|latest| Arc::ptr_eq(latest, &entry));
         if is_current {
             self.current.insert(slot);
+        } else if self.directs_traffic() {
+            self.current.remove(slot);
+            cx.peer.pins.add((cx.id, slot), &entry.needs);
         }
         if is_current || latest.is_none() {
             self.dirty.remove(slot);

@@ -72,6 +72,14 @@ impl Peer {
             && self.resumed.is_some_and(|at| now < at + patience)
     }
 
+    /// Whether it came back with a cluster that will not warm, and so never gets to ask for CDS.
+    pub fn cannot_ask_for_clusters(&self, now: Duration) -> bool {
+        self.aggregated.is_some()
+            && self.asked[ResourceType::Listener as usize]
+            && !self.asked[ResourceType::Cluster as usize]
+            && self.resumed.is_some_and(|at| now >= at + WARMING_LIMIT)
+    }
+
     pub fn wake_waiting(&mut self, shared: &mut Shared) {
         shared.wake.extend(take(&mut self.waiting));
     }
@@ -84,6 +92,9 @@ impl Peer {
         }
         if !self.hides_clusters(now) {
             shared.wake.extend(take(&mut self.early));
+        }
+        if self.cannot_ask_for_clusters(now) {
+            shared.wake.extend(self.aggregated);
         }
         let overdue = self.warming.tick(now, self.answered);
         shared.wake.append(&mut self.warming.unblocked);

@@ -52,6 +52,27 @@ impl Watch {
         Ok(watch)
     }
 
+    /// Watches all clusters for an Envoy that applies them but is kept from asking.
+    pub fn unasked_clusters(cx: &mut Cx<'_>) -> Self {
+        let mut watch = Self::new(ResourceType::Cluster, cx.shape);
+        cx.peer.clusters = Some(cx.id);
+        cx.peer.asked[watch.kind as usize] = true;
+        watch.widen(cx);
+        watch.assume_held(cx);
+        watch.unasked = true;
+        watch
+    }
+
+    /// Envoy's first request has come after all, and lists the clusters that only it still has.
+    fn adopt_late(&mut self, request: &Request, cx: &mut Cx<'_>) {
+        for (name, _) in &request.versions {
+            let slot = cx.shared.store.slot(self.kind, name);
+            if cx.shared.store.entry(slot).is_none() {
+                self.inherit(slot, cx);
+            }
+        }
+    }
+
     fn resume(&mut self, request: &Request, cx: &mut Cx<'_>) {
         if cx.shape.delta {
             self.adopt_versions(request, cx);
@@ -92,7 +113,7 @@ impl Watch {
         }
     }
 
-    /// State-of-the-world lists no versions, so everything is sent again.
+    /// Envoy has listed no versions, so everything is sent again.
     fn assume_held(&mut self, cx: &mut Cx<'_>) {
         for slot in self.dirty.clone().iter() {
             self.inherit(slot, cx);
@@ -122,6 +143,9 @@ impl Watch {
         max_names: usize,
         cx: &mut Cx<'_>,
     ) -> Result<(), TooManyNames> {
+        if take(&mut self.unasked) {
+            self.adopt_late(request, cx);
+        }
         let (added, dropped, wildcard) = if cx.shape.delta {
             let names = request.names.as_deref().unwrap_or_default();
             if names.is_empty() && request.unsubscribe.is_empty() {

@@ -61,6 +61,8 @@ pub struct Watch {
     pub wildcard: bool,
     /// It has listed names, so an empty list no longer means all.
     pub named: bool,
+    /// It was opened for Envoy, whose first request is yet to come.
+    pub unasked: bool,
     /// Nothing has been sent yet.
     pub opening: bool,
     /// A response is due even if it has nothing new to say.
@@ -98,6 +100,7 @@ impl Watch {
             kind,
             wildcard: false,
             named: false,
+            unasked: false,
             opening: true,
             reply: true,
             unanswered: 0,

@@ -30,11 +30,11 @@ pub struct Whole {
     reverted: SlotSet,
     /// Removals that were in a rejected response.
     unconfirmed: SlotSet,
-    /// Changes that were rejected while blind. They go again with the next change.
+    /// Changes in `shown` that have had no verdict. The next response counts them as its own.
     parked: SlotSet,
     /// How many suspects to try at once.
     probe_size: usize,
-    /// A NACK came while later responses were in flight.
+    /// A NACK has left it unclear what Envoy holds, until all in flight is answered.
     draining: bool,
     /// Envoy holds a state from an earlier stream, so leaving a suspect out could remove it.
     pub blind: bool,
@@ -49,7 +49,7 @@ impl Whole {
     }
 
     pub fn accepted(&mut self, puts: &SlotSet) {
-        self.blind = false;
+        (self.blind, self.draining) = (false, false);
         for slot in puts.iter() {
             self.before.remove(&slot);
         }
@@ -94,7 +94,8 @@ impl Watch {
             puts.truncate(whole.probe_size.max(1));
         }
         let mut slots: SlotSet = puts.iter().map(|put| put.0).collect();
-        for slot in take(&mut whole.parked).iter().filter(|&slot| !gone.contains(slot)) {
+        let parked = take(&mut whole.parked);
+        for slot in parked.iter().filter(|&slot| !gone.contains(slot)) {
             if let Some(item) = whole.shown.get(&slot).filter(|_| slots.insert(slot)) {
                 puts.push((slot, item.entry.clone()));
             }
@@ -103,7 +104,7 @@ impl Watch {
         let is_still_gone = |&slot: &Slot| cx.shared.store.entry(slot).is_none();
         gone.add_all(&unconfirmed.iter().filter(is_still_gone).collect());
         gone.iter().for_each(|slot| whole.hide(slot));
-        for slot in slots.without(&self.flying) {
+        for slot in slots.without(&self.flying).filter(|&slot| !parked.contains(slot)) {
             whole.before.extend(whole.shown.get(&slot).map(|item| (slot, item.clone())));
         }
         for slot in take(&mut whole.reverted).iter() {
@@ -111,7 +112,6 @@ impl Watch {
                 repeat_needs(&item.entry, &[ResourceType::Endpoints], cx);
             }
         }
-        whole.draining &= !self.flights.is_empty();
         self.whole = Some(whole);
         let order: Vec<_> = puts.iter().map(|put| put.0).collect();
         let mut response = self.send(puts, gone, cx);
@@ -120,6 +120,15 @@ impl Watch {
         response.items = whole.shown.values().cloned().collect();
         response.absent = Vec::new();
         Some(response)
+    }
+
+    /// Envoy answered several responses at once, with the last nonce and the error of any.
+    pub fn ask_again(&mut self, flight: &Flight) {
+        let Some(whole) = &mut self.whole else { return };
+        whole.parked.add_all(&flight.puts);
+        whole.unconfirmed.add_all(&flight.gone);
+        whole.draining = true;
+        self.reply = true;
     }
 
     pub fn whole_rejected(&mut self, mut flight: Flight, message: &str, cx: &mut Cx<'_>) {
@@ -132,15 +141,13 @@ impl Watch {
                 self.blame(slot, message, cx);
             }
             self.accepted(&flight, cx);
-        } else if let Some(next) = self.flights.front_mut() {
-            // The later responses repeat these changes, so the last answer decides.
-            next.absorb(&flight);
-            self.flying.add_all(&flight.puts);
-            self.flying.add_all(&flight.gone);
-            whole.draining = true;
+        } else if !self.flights.is_empty() || !whole.parked.is_empty() {
+            // Later responses repeat these changes, so this answer is not the last word on them.
+            self.ask_again(&flight);
         } else if whole.blind {
             whole.parked.add_all(&flight.puts);
             whole.unconfirmed.add_all(&flight.gone);
+            whole.draining = false;
             let (node, message) = (cx.peer.node.clone(), shorten(message));
             cx.shared.events.push(Event::RejectedUnnamed { node, kind: self.kind, message });
         } else {

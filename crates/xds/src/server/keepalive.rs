@@ -37,6 +37,7 @@ pub async fn until_dead(mut pings: PingPong, sent: &AtomicU64, options: &Options
     }
 }
 
-fn loading_time(bytes: u64) -> Duration {
+/// The extra time that an Envoy gets for `bytes` of responses.
+pub fn loading_time(bytes: u64) -> Duration {
     Duration::from_secs(bytes.saturating_sub(SMALL_LOAD) / LOADED_PER_SECOND).min(MAX_LOADING)
 }

@@ -123,3 +123,6 @@ impl Server {
         self.cache.clone()
     }
 }
+
+#[cfg(test)]
+mod tests;

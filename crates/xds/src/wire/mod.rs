@@ -69,3 +69,6 @@ pub(crate) fn shape_of(path: &str) -> Option<Shape> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests;
