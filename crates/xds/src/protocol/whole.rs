@@ -107,6 +107,8 @@ impl Watch {
         for slot in slots.without(&self.flying).filter(|&slot| !parked.contains(slot)) {
             whole.before.extend(whole.shown.get(&slot).map(|item| (slot, item.clone())));
         }
+        // If a response in flight is rejected, this one is the first to start its clusters.
+        whole.reverted.add_all(&self.flying);
         for slot in take(&mut whole.reverted).iter() {
             if let Some(item) = whole.shown.get(&slot) {
                 repeat_needs(&item.entry, &[ResourceType::Endpoints], cx);

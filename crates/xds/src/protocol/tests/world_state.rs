@@ -81,6 +81,15 @@ fn an_error_that_comes_with_the_answer_to_several_responses_blames_nothing_yet()
 }
 
 #[test]
+fn a_response_that_repeats_an_unanswered_cluster_is_followed_by_its_assignment_too() {
+    let mut rig = Rig::loaded(SOTW_ADS);
+    rig.publish("c1=2:e1, c2=bad");
+    assert_eq!(rig.poll(), ["cds c1 c2", "eds e1"]);
+    rig.publish("-c2");
+    assert_eq!(rig.poll(), ["cds c1", "eds e1"]);
+}
+
+#[test]
 fn no_cluster_is_left_out_for_an_envoy_whose_accepted_state_is_unknown() {
     let mut rig = Rig::new(SOTW_ADS, "c1, c2");
     rig.resume("c1");

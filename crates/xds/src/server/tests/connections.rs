@@ -78,7 +78,9 @@ async fn a_handshake_that_never_ends_is_cut() {
 async fn tls_is_asked_for_once_per_connection_and_plain_text_gets_nothing() {
     let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der()).unwrap();
-    let config = ServerConfig::builder().with_no_client_auth();
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    let config = ServerConfig::builder_with_provider(ring.clone());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
     let asked = Arc::new(AtomicUsize::new(0));
     let counter = asked.clone();
@@ -90,7 +92,8 @@ async fn tls_is_asked_for_once_per_connection_and_plain_text_gets_nothing() {
 
     let mut roots = RootCertStore::empty();
     roots.add(identity.cert.der().clone()).unwrap();
-    let trust = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let trust = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions();
+    let trust = trust.unwrap().with_root_certificates(roots).with_no_client_auth();
     let connector = TlsConnector::from(Arc::new(trust));
     for count in 1..=2 {
         let socket = connector.connect("localhost".try_into().unwrap(), server.socket().await);
