@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use isoline_base::{Kind, Revision, Str};
+use isoline_base::{Hints, Kind, Revision, Str};
 
 use crate::httpproxy;
 
@@ -189,6 +189,8 @@ pub struct Service {
     pub external_name: Option<Str>,
     /// Whether its first IP family is IPv6.
     pub ipv6_first: bool,
+    /// Whether it asks for topology hints, by `trafficDistribution` or by annotation.
+    pub prefers_near: bool,
 }
 
 /// A port of a Service.
@@ -211,6 +213,8 @@ pub struct EndpointSlice {
     pub ports: Box<[(Str, u16)]>,
     /// Its endpoints that are ready, or terminating but still serving, sorted by address.
     pub endpoints: Box<[Endpoint]>,
+    /// The hints of each endpoint, in the same order; empty if none has any.
+    pub hints: Box<[Hints]>,
 }
 
 /// A pod that can take requests.

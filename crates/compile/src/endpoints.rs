@@ -4,28 +4,43 @@
 use std::net::SocketAddr;
 
 use hashbrown::HashMap;
-use isoline_api::record::EndpointSlice;
+use isoline_api::record::{Endpoint, EndpointSlice};
 use isoline_api::{Event, Record};
-use isoline_base::{Key, Kind, Str};
+use isoline_base::{Hints, Key, Kind, Str};
 use isoline_model::{Endpoints, ServicePort};
 use smallvec::SmallVec;
 
+use crate::Settings;
+
 /// Joins EndpointSlices to the service ports that routes use.
-#[derive(Default)]
 pub struct EndpointIndex {
+    topology: bool,
     by_service: HashMap<Key, Pods>,
     service_by_slice: HashMap<Key, Str>,
+    /// Apart, so that slices without hints pay nothing for them.
+    hints_by_slice: HashMap<Key, Box<[Hints]>>,
 }
 
 #[derive(Default)]
 struct Pods {
-    /// With their names.
-    slices: SmallVec<[(Str, EndpointSlice); 1]>,
+    slices: SmallVec<[Slice; 1]>,
     wanted_ports: SmallVec<[Str; 2]>,
     ipv6_first: bool,
 }
 
+struct Slice {
+    name: Str,
+    ports: Box<[(Str, u16)]>,
+    endpoints: Box<[Endpoint]>,
+}
+
 impl EndpointIndex {
+    /// An index that knows no slices.
+    pub fn new(settings: &Settings) -> Self {
+        let (by_service, service_by_slice, hints_by_slice) = Default::default();
+        Self { topology: settings.topology, by_service, service_by_slice, hints_by_slice }
+    }
+
     /// Takes what concerns it from any event, and returns the wanted ports that may have changed.
     pub fn apply(&mut self, event: &Event) -> Vec<Endpoints> {
         let (kind, key, record) = match event {
@@ -48,7 +63,7 @@ impl EndpointIndex {
         if !pods.wanted_ports.contains(&target.port_name) {
             pods.wanted_ports.push(target.port_name.clone());
         }
-        pods.endpoints(target)
+        self.endpoints(target)
     }
 
     /// Stops following `target`.
@@ -59,6 +74,10 @@ impl EndpointIndex {
     }
 
     fn set_slice(&mut self, key: &Key, slice: Option<&EndpointSlice>) -> Vec<Endpoints> {
+        match slice.filter(|slice| self.topology && !slice.hints.is_empty()) {
+            Some(slice) => self.hints_by_slice.insert(key.clone(), slice.hints.clone()),
+            None => self.hints_by_slice.remove(key),
+        };
         let new_owner = slice.and_then(|slice| slice.service.clone());
         let old_owner = match &new_owner {
             Some(owner) => self.service_by_slice.insert(key.clone(), owner.clone()),
@@ -70,8 +89,12 @@ impl EndpointIndex {
             let Some(owner) = owner else { continue };
             let service = Key::new(key.namespace.clone(), owner);
             self.edit(&service, |pods| {
-                pods.slices.retain(|(name, _)| *name != key.name);
-                pods.slices.extend(slice.map(|slice| (key.name.clone(), slice.clone())));
+                pods.slices.retain(|slice| slice.name != key.name);
+                pods.slices.extend(slice.map(|slice| Slice {
+                    name: key.name.clone(),
+                    ports: slice.ports.clone(),
+                    endpoints: slice.endpoints.clone(),
+                }));
             });
             changed.extend(self.wanted_of(&service));
         }
@@ -95,35 +118,56 @@ impl EndpointIndex {
     }
 
     fn wanted_of(&self, service: &Key) -> impl Iterator<Item = Endpoints> {
-        self.by_service.get(service).into_iter().flat_map(|pods| {
-            pods.wanted_ports.iter().map(|name| {
-                pods.endpoints(ServicePort { service: service.clone(), port_name: name.clone() })
-            })
+        let ports = self.by_service.get(service).into_iter().flat_map(|pods| &pods.wanted_ports);
+        ports.map(|name| {
+            self.endpoints(ServicePort { service: service.clone(), port_name: name.clone() })
         })
     }
-}
 
-impl Pods {
     /// A dual-stack pod is listed once for each family, so only the Service's first family is
     /// used while it has pods. Terminating pods that still serve are used only when none is ready.
     fn endpoints(&self, target: ServicePort) -> Endpoints {
-        let candidates = || {
-            self.slices.iter().flat_map(|(_, slice)| {
-                let ports = slice.ports.iter().filter(|(name, _)| *name == target.port_name);
-                ports.flat_map(|(_, port)| {
-                    slice.endpoints.iter().map(|pod| {
-                        let preference = (pod.ready, pod.address.is_ipv6() == self.ipv6_first);
-                        (preference, SocketAddr::new(pod.address, *port))
-                    })
-                })
-            })
-        };
-        let best = candidates().map(|(preference, _)| preference).max();
-        let mut addresses: Vec<_> = candidates()
-            .filter_map(|(preference, address)| (Some(preference) == best).then_some(address))
-            .collect();
-        addresses.sort_unstable();
-        addresses.dedup();
-        Endpoints { target, addresses }
+        let mut candidates = Vec::new();
+        let pods = self.by_service.get(&target.service);
+        let ipv6_first = pods.is_some_and(|pods| pods.ipv6_first);
+        for slice in pods.into_iter().flat_map(|pods| &pods.slices) {
+            let key = Key::new(target.service.namespace.clone(), slice.name.clone());
+            let hints = self.hints_by_slice.get(&key);
+            for (_, port) in slice.ports.iter().filter(|(name, _)| *name == target.port_name) {
+                candidates.extend(slice.endpoints.iter().enumerate().map(|(index, pod)| {
+                    Candidate {
+                        preference: (pod.ready, pod.address.is_ipv6() == ipv6_first),
+                        address: SocketAddr::new(pod.address, *port),
+                        hints: hints.and_then(|hints| hints.get(index)).filter(|_| pod.ready),
+                    }
+                }));
+            }
+        }
+        let best = candidates.iter().map(|candidate| candidate.preference).max();
+        candidates.retain(|candidate| Some(candidate.preference) == best);
+        candidates.sort_unstable_by_key(|candidate| (candidate.address, candidate.hints));
+        candidates.dedup_by_key(|candidate| candidate.address);
+        Endpoints {
+            target,
+            addresses: candidates.iter().map(|candidate| candidate.address).collect(),
+            hints: usable_hints(&candidates),
+        }
     }
+}
+
+struct Candidate<'a> {
+    preference: (bool, bool),
+    address: SocketAddr,
+    hints: Option<&'a Hints>,
+}
+
+/// As in kube-proxy, one pod without a kind of hint voids that kind for all.
+fn usable_hints(pods: &[Candidate<'_>]) -> Vec<Hints> {
+    let on_all = |has: fn(&Hints) -> bool| pods.iter().all(|pod| pod.hints.is_some_and(has));
+    let zones = on_all(|hints| !hints.zones.is_empty());
+    let nodes = on_all(|hints| !hints.nodes.is_empty());
+    let kept = |names: &[Str], usable| if usable { names.into() } else { Box::default() };
+    (pods.iter().filter_map(|pod| pod.hints).filter(|_| zones || nodes))
+        .map(|hints| Hints { zones: kept(&hints.zones, zones), nodes: kept(&hints.nodes, nodes) })
+        .collect()
 }

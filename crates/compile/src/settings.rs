@@ -18,6 +18,8 @@ pub struct Settings {
     pub namespaces: Vec<Str>,
     /// The only namespaces that may hold root HTTPProxies and Secrets. Empty allows all.
     pub root_namespaces: Vec<Str>,
+    /// Whether topology hints are honoured.
+    pub topology: bool,
     /// Where HTTPProxy and Ingress serve HTTP.
     pub http: Arc<Listener>,
     /// Where they serve HTTPS.
@@ -70,6 +72,7 @@ impl Default for Settings {
             classes: Vec::new(),
             namespaces: Vec::new(),
             root_namespaces: Vec::new(),
+            topology: true,
             http: on(ListenerProtocol::Http, 8080),
             https: on(ListenerProtocol::Https, 8443),
         }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use isoline_base::Place;
 use isoline_proto::envoy::config::cluster::v3::Cluster;
 use isoline_proto::envoy::config::core::v3::api_config_source::ApiType;
 use isoline_proto::envoy::config::core::v3::config_source::ConfigSourceSpecifier;
@@ -60,7 +61,9 @@ struct Resource<M>(fn(&mut M, &ConfigSource));
 
 impl<M: Message + Default> Vary for Resource<M> {
     fn variant(&self, audience: &Audience) -> Option<Audience> {
-        (audience.transport != Transport::Aggregated).then(|| audience.clone())
+        let transport = audience.transport;
+        (transport != Transport::Aggregated)
+            .then(|| Audience { transport, place: Place::default() })
     }
 
     fn encode(&self, body: &[u8], variant: &Audience) -> Vec<u8> {

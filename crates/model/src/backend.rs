@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use isoline_base::{Key, Str};
+use isoline_base::{Hints, Key, Place, Str};
 
 use crate::{HeaderPolicies, Timeout};
 
@@ -33,6 +33,9 @@ pub struct Cluster {
     pub idle_timeout: Timeout,
     /// Set when the service has any.
     pub limits: Option<Box<Limits>>,
+    /// Whether the service asks that near pods be preferred, so that a request which cannot
+    /// connect to one must try a farther one.
+    pub prefers_near: bool,
 }
 
 /// What a backend speaks.
@@ -80,4 +83,33 @@ pub struct Endpoints {
     pub target: ServicePort,
     /// Sorted, without repeats.
     pub addresses: Vec<SocketAddr>,
+    /// The hints of each address, in the same order; empty if they do not apply. A kind of hint
+    /// is on every address or on none.
+    pub hints: Vec<Hints>,
+}
+
+impl Endpoints {
+    /// The parts of `place` that some hint names. Equal results have equal [`Self::tiers`].
+    pub fn relevant(&self, place: &Place) -> Place {
+        let zone = |zone: &Str| self.hints.iter().any(|hints| hints.zones.contains(zone));
+        let node = |node: &Str| self.hints.iter().any(|hints| hints.nodes.contains(node));
+        Place { zone: place.zone.clone().filter(zone), node: place.node.clone().filter(node) }
+    }
+
+    /// The addresses in the order in which a proxy at `place` turns to them: those for its node,
+    /// those for its zone, and the rest. No tier is empty, and the first is kube-proxy's choice.
+    pub fn tiers(&self, place: &Place) -> Vec<Vec<SocketAddr>> {
+        let names = |listed: &[Str], own: &Option<Str>| own.iter().any(|own| listed.contains(own));
+        let mut tiers = vec![Vec::new(); 3];
+        for (index, address) in self.addresses.iter().enumerate() {
+            let distance = match self.hints.get(index) {
+                Some(hints) if names(&hints.nodes, &place.node) => 0,
+                Some(hints) if names(&hints.zones, &place.zone) => 1,
+                _ => 2,
+            };
+            tiers[distance].push(*address);
+        }
+        tiers.retain(|tier| !tier.is_empty());
+        tiers
+    }
 }

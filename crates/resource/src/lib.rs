@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use isoline_base::Str;
+use isoline_base::{Place, Str};
 
 /// A type of xDS resource. Displays as the short name of its discovery service.
 #[derive(
@@ -118,15 +118,22 @@ pub enum Transport {
 pub struct Audience {
     /// How it connected.
     pub transport: Transport,
+    /// Where it runs.
+    pub place: Place,
 }
 
 /// Derives a resource's bytes for the Envoys that cannot use its body.
 ///
 /// The server calls `encode` once for each distinct variant, and keeps the result only while some
-/// Envoy needs it. Both methods are pure.
+/// Envoy needs it. Every method is pure.
 pub trait Vary: Send + Sync {
     /// `audience` cut down to what matters to this resource, or `None` if the body will do.
     fn variant(&self, audience: &Audience) -> Option<Audience>;
+
+    /// A hash, equal in every process, of whatever the variants depend on besides the body.
+    fn digest(&self) -> u64 {
+        0
+    }
 
     /// The bytes for `variant`.
     fn encode(&self, body: &[u8], variant: &Audience) -> Vec<u8>;

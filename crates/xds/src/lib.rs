@@ -16,5 +16,5 @@ mod wire;
 
 pub use cache::Cache;
 pub use protocol::{Rejection, Version};
-pub use server::{Limits, Options, Server, TlsSource};
+pub use server::{Client, Fleet, Limits, Options, Server, TlsSource, ZoneSource};
 pub use wire::{Deframer, WireError, check_requests};

@@ -13,8 +13,10 @@ use crate::Record;
 use crate::record::Annotations;
 
 /// The annotations that some kind keeps start with one of these.
-const ANNOTATION_PREFIXES: [&str; 3] =
-    [CONTOUR_PREFIX, "ingress.kubernetes.io/", "kubernetes.io/ingress."];
+const ANNOTATION_PREFIXES: [&str; 4] =
+    [CONTOUR_PREFIX, "ingress.kubernetes.io/", "kubernetes.io/ingress.", TOPOLOGY_PREFIX];
+/// Starts `topology-mode` and its older name, `topology-aware-hints`.
+pub const TOPOLOGY_PREFIX: &str = "service.kubernetes.io/topology-";
 pub const CONTOUR_PREFIX: &str = "projectcontour.io/";
 /// In order of precedence.
 const CLASS_ANNOTATIONS: [&str; 2] =

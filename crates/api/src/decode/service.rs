@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::json::{List, Map, Text};
-use super::metadata::{CONTOUR_PREFIX, Metadata};
+use super::metadata::{CONTOUR_PREFIX, Metadata, TOPOLOGY_PREFIX};
 use super::{Wire, is_tcp, port_number};
 use crate::Record;
 use crate::record::{self, FieldFault, ServicePort};
@@ -20,6 +20,7 @@ pub struct Service<'a> {
 struct Spec<'a> {
     r#type: Text<'a>,
     external_name: Text<'a>,
+    traffic_distribution: Text<'a>,
     ip_families: List<Text<'a>>,
     ports: List<Map<Port<'a>>>,
 }
@@ -57,10 +58,13 @@ impl<'a> Wire<'a> for Service<'a> {
             ("ExternalName", name) => Some(name.into()),
             _ => None,
         };
+        let topology = metadata.annotations(TOPOLOGY_PREFIX);
+        let automatic = topology.0.iter().any(|(_, mode)| mode.eq_ignore_ascii_case("auto"));
         Ok(Record::Service(record::Service {
             ports: ports.into(),
             annotations: metadata.annotations(CONTOUR_PREFIX),
             external_name,
+            prefers_near: automatic || !spec.traffic_distribution.is_empty(),
             ipv6_first: spec.ip_families.first().is_some_and(|family| &**family == "IPv6"),
         }))
     }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use isoline_base::{Hints, Str};
 use serde::Deserialize;
 
 use super::json::{List, Map, Text};
@@ -32,6 +33,20 @@ struct Port<'a> {
 struct Endpoint<'a> {
     addresses: List<Text<'a>>,
     conditions: Map<Conditions>,
+    hints: Map<WrittenHints<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+struct WrittenHints<'a> {
+    for_zones: List<Map<Named<'a>>>,
+    for_nodes: List<Map<Named<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Named<'a> {
+    name: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,16 +72,22 @@ impl<'a> Wire<'a> for Slice<'a> {
                 ports.push((port.name.intern(), number));
             }
         }
-        let endpoints = match &*self.address_type {
+        let usable = match &*self.address_type {
             "IPv4" => self.usable_endpoints(IpAddr::is_ipv4)?,
             "IPv6" => self.usable_endpoints(IpAddr::is_ipv6)?,
-            "FQDN" => Box::default(),
+            "FQDN" => Vec::new(),
             _ => return Err(FieldFault::new("addressType", "must be IPv4, IPv6 or FQDN")),
         };
         // Neither list's order means anything, and the slice controller does not keep it.
         ports.sort_unstable();
         let service = self.metadata.labels.service_name.intern_if_set();
-        Ok(Record::EndpointSlice(EndpointSlice { service, ports: ports.into(), endpoints }))
+        let hinted = usable.iter().any(|(_, hints)| *hints != Hints::default());
+        Ok(Record::EndpointSlice(EndpointSlice {
+            service,
+            ports: ports.into(),
+            endpoints: usable.iter().map(|(endpoint, _)| endpoint.clone()).collect(),
+            hints: usable.into_iter().filter_map(|(_, hints)| hinted.then_some(hints)).collect(),
+        }))
     }
 }
 
@@ -74,7 +95,7 @@ impl Slice<'_> {
     fn usable_endpoints(
         &self,
         in_family: fn(&IpAddr) -> bool,
-    ) -> Result<Box<[record::Endpoint]>, FieldFault> {
+    ) -> Result<Vec<(record::Endpoint, Hints)>, FieldFault> {
         let mut usable = Vec::with_capacity(self.endpoints.len());
         for (index, endpoint) in self.endpoints.iter().enumerate() {
             let address = endpoint.addresses.first().and_then(|address| address.parse().ok());
@@ -85,10 +106,18 @@ impl Slice<'_> {
             let Conditions { ready, serving, terminating } = *endpoint.conditions;
             let ready = ready.unwrap_or(true);
             if ready || (serving.unwrap_or(true) && terminating.unwrap_or(false)) {
-                usable.push(record::Endpoint { address, ready });
+                let WrittenHints { for_zones, for_nodes } = &*endpoint.hints;
+                let hints = Hints { zones: names(for_zones), nodes: names(for_nodes) };
+                usable.push((record::Endpoint { address, ready }, hints));
             }
         }
-        usable.sort_unstable_by_key(|endpoint| (endpoint.address, endpoint.ready));
-        Ok(usable.into())
+        usable.sort_by_key(|(endpoint, _)| (endpoint.address, endpoint.ready));
+        Ok(usable)
     }
+}
+
+fn names(written: &[Map<Named<'_>>]) -> Box<[Str]> {
+    let mut names: Box<[_]> = written.iter().filter_map(|each| each.name.intern_if_set()).collect();
+    names.sort_unstable();
+    names
 }

@@ -37,7 +37,7 @@ pub fn cluster(name: Str, cluster: &Cluster) -> Resource {
         common_lb_config: Some(CommonLbConfig {
             healthy_panic_threshold: Some(Percent { value: 0.0 }),
         }),
-        circuit_breakers: cluster.limits.as_deref().map(circuit_breakers),
+        circuit_breakers: limits(cluster).as_ref().map(circuit_breakers),
         typed_extension_protocol_options: options.into_iter().collect(),
         transport_socket: match cluster.protocol {
             UpstreamProtocol::Http1 | UpstreamProtocol::H2c => None,
@@ -70,6 +70,18 @@ fn http_options(cluster: &Cluster) -> Option<HttpProtocolOptions> {
         common_http_protocol_options: common,
         upstream_protocol_options: Some(UpstreamProtocolOptions::ExplicitHttpConfig(explicit)),
     })
+}
+
+/// Every request may be failing over at once, and Envoy's default allows three retries.
+fn limits(cluster: &Cluster) -> Option<Limits> {
+    /// Envoy's default limit on requests.
+    const REQUESTS: u32 = 1024;
+    let mut limits = cluster.limits.as_deref().cloned();
+    if cluster.prefers_near {
+        let limits = limits.get_or_insert_default();
+        limits.retries = limits.retries.or(limits.requests).or(Some(REQUESTS));
+    }
+    limits
 }
 
 fn circuit_breakers(limits: &Limits) -> CircuitBreakers {

@@ -10,10 +10,12 @@ mod headers;
 pub mod listener;
 mod manager;
 mod matching;
+mod retry;
 pub mod route;
 pub mod runtime;
 pub mod table;
 pub mod tls;
+mod turnover;
 
 use std::net::SocketAddr;
 

@@ -1,9 +1,7 @@
 //! One route, encoded once.
 
 use isoline_base::{ObjectRef, Str};
-use isoline_model::{
-    Action, Backend, Forward, ForwardPolicy, HostRewrite, PrefixRewrite, Retry, Route,
-};
+use isoline_model::{Action, Backend, Forward, ForwardPolicy, HostRewrite, PrefixRewrite, Route};
 use isoline_proto::envoy::config::core::v3::Metadata;
 use isoline_proto::envoy::config::route::v3::redirect_action::SchemeRewriteSpecifier;
 use isoline_proto::envoy::config::route::v3::route_action::{
@@ -11,15 +9,14 @@ use isoline_proto::envoy::config::route::v3::route_action::{
 };
 use isoline_proto::envoy::config::route::v3::weighted_cluster::{ClusterWeight, cluster_weight};
 use isoline_proto::envoy::config::route::v3::{
-    self as wire, DirectResponseAction, RedirectAction, RetryPolicy, RouteAction, VirtualHost,
-    WeightedCluster,
+    self as wire, DirectResponseAction, RedirectAction, RouteAction, VirtualHost, WeightedCluster,
 };
 use isoline_proto::envoy::r#type::matcher::v3::RegexMatchAndSubstitute;
 use isoline_proto::google::protobuf::{Struct, Value, value};
 use prost::Message;
 use smallvec::SmallVec;
 
-use super::{headers, matching, strings, timeout};
+use super::{headers, matching, retry, strings, timeout};
 use crate::names;
 use crate::renderer::clusters_of;
 
@@ -91,7 +88,7 @@ fn forward(forward: &Forward, clusters: &[Str]) -> wire::Route {
         }),
         timeout: timeout(policy.response_timeout),
         idle_timeout: timeout(policy.idle_timeout),
-        retry_policy: policy.retry.as_ref().map(retry),
+        retry_policy: retry::policy(policy.retry.as_ref(), &forward.backends),
         upgrade_configs: Vec::from_iter(websocket),
     };
     wire::Route {
@@ -129,16 +126,5 @@ fn weighted(backend: &Backend, cluster: &str) -> ClusterWeight {
             }
             Some(HostRewrite::FromHeader(_)) | None => None,
         },
-    }
-}
-
-fn retry(retry: &Retry) -> RetryPolicy {
-    RetryPolicy {
-        retry_on: strings(&retry.on).join(","),
-        // Always given, since Envoy reads an absent count as one.
-        num_retries: Some(retry.count),
-        per_try_timeout: timeout(retry.per_try_timeout),
-        retriable_status_codes: retry.statuses.to_vec(),
-        ..Default::default()
     }
 }

@@ -25,6 +25,7 @@ pub fn cluster(service: &str) -> Cluster {
         port: 80,
         protocol: UpstreamProtocol::Http1,
         sni: None,
+        prefers_near: false,
         idle_timeout: Timeout::Default,
         limits: None,
     }

@@ -165,7 +165,8 @@ fn assignments_with_and_without_addresses() {
     let target = cluster("web").target;
     let shown = [vec!["10.0.0.1:8080", "[fd00::1]:8080"], vec![]].map(|addresses| {
         let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect();
-        let resource = assignment(&Endpoints { target: target.clone(), addresses });
+        let resource =
+            assignment(&Endpoints { target: target.clone(), addresses, hints: Vec::new() });
         assert_eq!(resource.id, assignment_id(&target));
         json(resource.id.kind, &resource.body)
     });
@@ -197,8 +198,14 @@ fn separate_streams_change_every_config_source_and_nothing_else() {
             let mut body = json(id.kind, &resource.body);
             take_sources(&mut body, &mut before);
             let Some(vary) = &resource.vary else { continue };
-            assert_eq!(vary.variant(&Audience { transport: Transport::Aggregated }), None);
-            let variant = vary.variant(&Audience { transport }).unwrap();
+            assert_eq!(
+                vary.variant(&Audience {
+                    transport: Transport::Aggregated,
+                    place: Default::default()
+                }),
+                None
+            );
+            let variant = vary.variant(&Audience { transport, place: Default::default() }).unwrap();
             let mut varied = json(id.kind, &vary.encode(&resource.body, &variant));
             take_sources(&mut varied, &mut after);
             assert_eq!(varied, body);

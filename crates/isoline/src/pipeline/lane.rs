@@ -1,7 +1,7 @@
 //! The endpoint lane: from an EndpointSlice to the cache, on the thread that received it.
 
 use isoline_api::Event;
-use isoline_compile::EndpointIndex;
+use isoline_compile::{EndpointIndex, Settings};
 use isoline_envoy::{assignment, assignment_id};
 use isoline_model::ServicePort;
 use isoline_resource::Change;
@@ -18,8 +18,8 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(cache: Cache) -> Self {
-        Self { index: Mutex::default(), cache }
+    pub fn new(settings: &Settings, cache: Cache) -> Self {
+        Self { index: Mutex::new(EndpointIndex::new(settings)), cache }
     }
 
     pub fn apply(&self, events: &[Event]) {

@@ -61,11 +61,12 @@ impl Pipeline {
         let inbox = Arc::new(Inbox::default());
         let listener = inbox.clone();
         cache.on_rejections_changed(move || listener.note_rejections());
+        let lane = Lane::new(&compile, cache.clone());
         Self {
             compiler: Compiler::new(compile),
             renderer: Renderer::new(render),
             verdicts: Verdicts::new(metrics.clone()),
-            intake: Arc::new(Intake { lane: Lane::new(cache.clone()), inbox, metrics }),
+            intake: Arc::new(Intake { lane, inbox, metrics }),
             cache,
             published: false,
         }

@@ -171,6 +171,7 @@ impl Generator {
         json!({
             "metadata": {"annotations": {"projectcontour.io/max-requests": self.pick(&["0", "0", "7"])}},
             "spec": {
+                "trafficDistribution": self.sometimes(3, |_| json!("PreferClose")),
                 "ipFamilies": [self.pick(&["IPv4", "IPv4", "IPv6"])],
                 "ports": [
                     {"port": 80, "name": self.pick(&["http", "http", "web"])},
@@ -183,11 +184,13 @@ impl Generator {
     fn slice(&mut self) -> Value {
         let (family, network) =
             self.pick(&[("IPv4", "10.244.0."), ("IPv4", "10.244.1."), ("IPv6", "fd00::")]);
+        let hinted = self.0.bool();
         let pods: Vec<_> = (0..self.0.u8(..4))
             .map(|_| {
                 let ready = !self.one_in(4);
                 json!({
                     "addresses": [format!("{network}{}", self.0.u8(1..5))],
+                    "hints": hinted.then(|| json!({"forZones": [{"name": self.pick(&["a", "b"])}]})),
                     "conditions": {"ready": ready, "serving": ready || self.0.bool(), "terminating": !ready},
                 })
             })

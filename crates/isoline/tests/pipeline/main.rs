@@ -4,6 +4,7 @@
 mod fixtures;
 mod generator;
 mod harness;
+mod hints;
 mod incremental;
 mod proportional;
 mod secrets;

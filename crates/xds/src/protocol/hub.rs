@@ -185,7 +185,7 @@ impl Hub {
     ) -> Result<(), TooManyNames> {
         let outcome = self.step(id, |watches, cx| {
             if let Some(node) = &request.node {
-                cx.peer.node = node.clone();
+                (cx.peer.node, cx.peer.place) = (node.clone(), request.place.clone());
             }
             cx.shared.wake.push(id);
             let Some(watch) = watches.iter_mut().find(|watch| watch.kind == request.kind) else {

@@ -1,6 +1,6 @@
 //! Requests and responses, the same for every variant.
 
-use isoline_base::Str;
+use isoline_base::{Place, Str};
 use isoline_resource::{Audience, ResourceType, Transport};
 
 use super::store::Version;
@@ -19,13 +19,13 @@ impl Shape {
         self.only.is_none()
     }
 
-    pub fn audience(self) -> Audience {
+    pub fn audience(self, place: &Place) -> Audience {
         let transport = match (self.only, self.delta) {
             (None, _) => Transport::Aggregated,
             (Some(_), false) => Transport::Streams,
             (Some(_), true) => Transport::DeltaStreams,
         };
-        Audience { transport, place: Default::default() }
+        Audience { transport, place: place.clone() }
     }
 }
 
@@ -34,6 +34,8 @@ pub struct Request {
     pub kind: ResourceType,
     /// The Envoy's name, if this request gives it.
     pub node: Option<Str>,
+    /// Where it runs. Given along with its name.
+    pub place: Place,
     /// The response that this answers, if it could be one of ours.
     pub nonce: Option<u64>,
     /// Set in a NACK. Safe to show.
@@ -52,6 +54,7 @@ impl Request {
         Self {
             kind,
             node: None,
+            place: Place::default(),
             nonce: None,
             error: None,
             names: None,

@@ -45,7 +45,7 @@ impl Watch {
         cx.removing_clusters |= self.kind == ResourceType::Cluster && !self.doomed.is_empty();
         let idle = self.dirty.is_empty() && self.doomed.is_empty() && !self.reply;
         let throttled = !cx.shape.is_aggregated() && self.unanswered >= MAX_UNANSWERED;
-        if idle || throttled || self.awaits_verdict(cx) {
+        if idle || throttled || self.awaits_verdict(cx) || self.awaits_routes(cx) {
             return;
         }
         let mut ready = self.choose(cx);
@@ -273,7 +273,7 @@ impl Watch {
             // then warms on the same names without asking for them.
             repeat_needs(&entry, &[ResourceType::Routes, ResourceType::Secret], cx);
         }
-        let audience = cx.shape.audience();
+        let audience = cx.shape.audience(&cx.peer.place);
         cx.shared.variants.item(is_current.then_some(slot), entry, &audience, &mut cx.peer.variants)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::take;
 use std::time::Duration;
 
-use isoline_base::Str;
+use isoline_base::{Place, Str};
 use isoline_resource::{Audience, ResourceType};
 use strum::EnumCount;
 
@@ -16,6 +16,7 @@ use super::warming::{GRACE, WARMING_LIMIT, Warming};
 #[derive(Default)]
 pub struct Peer {
     pub node: Str,
+    pub place: Place,
     /// Its streams, and its connection if they are separate ones.
     pub holders: usize,
     /// Its one stream, on ADS.

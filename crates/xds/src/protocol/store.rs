@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use isoline_base::Str;
 use isoline_resource::{Change, Resource, ResourceId, ResourceType, Vary};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::slab::Slab;
 use super::slots::{Slot, SlotSet};
@@ -33,7 +33,8 @@ impl From<Change> for Prepared {
         match change {
             Change::Put(mut resource) => {
                 resource.body.shrink_to_fit();
-                let version = Version(xxh3_64(&resource.body));
+                let seed = resource.vary.as_ref().map_or(0, |vary| vary.digest());
+                let version = Version(xxh3_64_with_seed(&resource.body, seed));
                 Self::Put(resource, version)
             }
             Change::Remove(id) => Self::Remove(id),

@@ -1,6 +1,6 @@
 //! Opening a watch, resuming from an earlier stream, and changing what it asks for.
 
-use std::mem::take;
+use std::mem::{replace, take};
 
 use isoline_base::Str;
 use isoline_resource::ResourceType;
@@ -48,7 +48,9 @@ impl Watch {
             watch.subscribe(slot, cx);
         }
         watch.resume(request, cx);
-        cx.peer.asked[watch.kind as usize] = true;
+        if !replace(&mut cx.peer.asked[watch.kind as usize], true) {
+            cx.peer.wake_waiting(cx.shared);
+        }
         Ok(watch)
     }
 
@@ -94,7 +96,7 @@ impl Watch {
     }
 
     fn adopt_versions(&mut self, request: &Request, cx: &mut Cx<'_>) {
-        let audience = cx.shape.audience();
+        let audience = cx.shape.audience(&cx.peer.place);
         for (name, version) in &request.versions {
             let slot = cx.shared.store.slot(self.kind, name);
             if !self.wants(slot) {

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
-use isoline_base::Str;
+use isoline_base::{Place, Str};
 use isoline_resource::Audience;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -63,8 +63,11 @@ pub fn version_for(entry: &Entry, audience: &Audience) -> Version {
 fn variant_of(entry: &Entry, audience: &Audience) -> Option<(Audience, Version)> {
     let variant = entry.vary.as_ref()?.variant(audience)?;
     let mut hasher = Xxh3::new();
+    // By content, since a `Str` hashes by its address.
+    let Audience { transport, place: Place { zone, node } } = &variant;
+    (entry.version, transport, zone.as_deref(), node.as_deref()).hash(&mut hasher);
     // Another release may derive other bytes from the same body.
-    (entry.version, &variant, env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+    env!("CARGO_PKG_VERSION").hash(&mut hasher);
     Some((variant, Version(hasher.finish())))
 }
 

@@ -83,6 +83,21 @@ impl Watch {
         })
     }
 
+    /// The first clusters after a reconnect may remove one that an old route uses. Separate
+    /// streams come back at random times, so this waits until the new route can follow at once.
+    pub fn awaits_routes(&self, cx: &mut Cx<'_>) -> bool {
+        let waits = self.opening
+            && self.supplies_clusters(cx)
+            && self.whole.as_ref().is_some_and(|whole| whole.blind)
+            && !cx.shape.is_aggregated()
+            && !cx.peer.asked[ResourceType::Routes as usize]
+            && !cx.peer.is_introduced(cx.shared.now);
+        if waits {
+            cx.peer.waiting.insert(cx.id);
+        }
+        waits
+    }
+
     pub fn send_whole(&mut self, ready: Ready, cx: &mut Cx<'_>) -> Option<Response> {
         let Ready { mut puts, mut gone, .. } = ready;
         if puts.is_empty() && gone.is_empty() && !self.reply {

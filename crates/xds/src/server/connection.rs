@@ -1,19 +1,21 @@
 //! One client connection, from the handshake to GOAWAY.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
+use isoline_base::{Place, Str};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
+use super::fleet::{Member, Membership};
 use super::status::{Refusal, response_head, trailers};
 use super::stream::Stream;
 use super::{Server, keepalive};
@@ -46,11 +48,14 @@ pub struct Connection {
     pub server: Arc<Server>,
     pub cache: Cache,
     pub peer: PeerId,
-    pub streams: AtomicUsize,
+    pub streams: Arc<AtomicUsize>,
     pub sent: AtomicU64,
     /// Cancelled after GOAWAY: an Envoy whose stream ends first comes back on this connection.
     pub ending: CancellationToken,
     address: SocketAddr,
+    shed: CancellationToken,
+    /// Set by the first request that names the Envoy.
+    introduced: OnceLock<(Place, Membership)>,
 }
 
 pub async fn run(
@@ -69,8 +74,8 @@ pub async fn run(
     let Some(opened) = shed.run_until_cancelled(opened).await else { return };
     match opened.unwrap_or(Err(HandshakeError::TimedOut)) {
         Ok(Some((http2, cache))) => {
-            let connection = Connection::new(server, cache, address);
-            connection.serve(http2, &shed).await;
+            let connection = Connection::new(server, cache, address, shed);
+            connection.serve(http2).await;
         }
         Ok(None) => {}
         Err(error) => tracing::warn!(client = %address, %error, "xDS handshake failed"),
@@ -106,20 +111,45 @@ async fn handshake(
 }
 
 impl Connection {
-    fn new(server: Arc<Server>, cache: Cache, address: SocketAddr) -> Arc<Self> {
+    fn new(
+        server: Arc<Server>,
+        cache: Cache,
+        address: SocketAddr,
+        shed: CancellationToken,
+    ) -> Arc<Self> {
         server.metrics.connections.inc();
         Arc::new(Self {
             peer: cache.with(|hub| hub.connect()),
             server,
             cache,
-            streams: AtomicUsize::new(0),
+            streams: Arc::default(),
             sent: AtomicU64::new(0),
             ending: CancellationToken::new(),
             address,
+            shed,
+            introduced: OnceLock::new(),
         })
     }
 
-    async fn serve<T>(self: Arc<Self>, mut http2: Http2<T>, shed: &CancellationToken)
+    /// Where this connection's Envoy runs. Its first claim holds for all its streams, since the
+    /// versions that it has been sent depend on it.
+    pub fn introduce(&self, node: &Str, claimed: &Place) -> Place {
+        let (place, _) = self.introduced.get_or_init(|| {
+            let lookup = || self.server.options.zone_of_node.as_ref()?(claimed.node.as_ref()?);
+            let zone = claimed.zone.clone().or_else(lookup);
+            let membership = self.server.fleet.join(Member {
+                node: node.clone(),
+                zone: zone.clone(),
+                streams: self.streams.clone(),
+                since: Instant::now(),
+                shed: self.shed.clone(),
+            });
+            (Place { zone, node: claimed.node.clone() }, membership)
+        });
+        place.clone()
+    }
+
+    async fn serve<T>(self: Arc<Self>, mut http2: Http2<T>)
     where
         T: AsyncRead + AsyncWrite + Unpin,
     {
@@ -131,7 +161,7 @@ impl Connection {
                 tracing::warn!(client = %self.address, "closing an xDS connection that answers no ping");
                 return;
             }
-            () = shed.cancelled() => {}
+            () = self.shed.cancelled() => {}
         }
         http2.graceful_shutdown();
         self.ending.cancel();

@@ -1,6 +1,7 @@
 //! The transport: TCP, TLS and HTTP/2 around the protocol.
 
 mod connection;
+mod fleet;
 mod keepalive;
 mod metrics;
 mod status;
@@ -9,6 +10,8 @@ mod stream;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
+use isoline_base::Str;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -16,6 +19,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::Cache;
+pub use fleet::{Client, Fleet};
 use metrics::Metrics;
 
 /// The resolution of the protocol's timeouts. No response waits for it.
@@ -26,11 +30,16 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// Gives the TLS configuration for one accepted connection.
 pub type TlsSource = Arc<dyn Fn() -> Arc<rustls::ServerConfig> + Send + Sync>;
 
+/// Gives the zone of the Node with this name, without blocking.
+pub type ZoneSource = Arc<dyn Fn(&str) -> Option<Str> + Send + Sync>;
+
 /// How a [`Server`] treats its clients.
 #[derive(Clone)]
 pub struct Options {
     /// Asked once for each connection. It should offer `h2` by ALPN. `None` serves plain text.
     pub tls: Option<TlsSource>,
+    /// Asked once for each connection whose Envoy names its Node but no zone.
+    pub zone_of_node: Option<ZoneSource>,
     /// What a client may ask for.
     pub limits: Limits,
     /// The time allowed for the TLS and HTTP/2 handshakes together.
@@ -47,6 +56,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             tls: None,
+            zone_of_node: None,
             limits: Limits::default(),
             handshake_timeout: Duration::from_secs(10),
             ping_interval: Duration::from_secs(5),
@@ -78,12 +88,23 @@ pub struct Server {
     cache: Cache,
     options: Options,
     metrics: Metrics,
+    fleet: Fleet,
 }
 
 impl Server {
     /// A server for `cache`, with its metrics in `registry`.
     pub fn new(cache: Cache, options: Options, registry: &mut Registry) -> Self {
-        Self { cache, options, metrics: Metrics::register(registry) }
+        Self {
+            cache,
+            options,
+            metrics: Metrics::register(registry),
+            fleet: Fleet::register(registry),
+        }
+    }
+
+    /// The Envoys that are connected, now and later.
+    pub fn fleet(&self) -> Fleet {
+        self.fleet.clone()
     }
 
     /// Serves until `shutdown`, then sends GOAWAY, ends every stream with OK and returns.
@@ -91,6 +112,7 @@ impl Server {
     /// The cache must be complete: a name that it lacks is answered as missing.
     pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) {
         let server = Arc::new(self);
+        let mut listener = Some(listener);
         let mut connections = JoinSet::new();
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -101,7 +123,8 @@ impl Server {
                 () = shutdown.cancelled() => break,
                 _ = ticks.tick() => server.metrics.set_stuck(server.cache.tick()),
                 Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
+                () = server.fleet.closed(), if listener.is_some() => listener = None,
+                Some(accepted) = OptionFuture::from(listener.as_ref().map(TcpListener::accept)) => match accepted {
                     Ok((socket, address)) => {
                         // A token of its own, so that one connection can be shed.
                         let shed = shutdown.child_token();

@@ -113,7 +113,10 @@ impl Stream {
     fn consume(&mut self, mut chunk: &[u8]) -> Result<(), Refusal> {
         let Connection { server, cache, .. } = &*self.connection;
         let limit = server.options.limits.names;
-        while let Some(request) = self.reader.next(&mut chunk)? {
+        while let Some(mut request) = self.reader.next(&mut chunk)? {
+            if let Some(node) = &request.node {
+                request.place = self.connection.introduce(node, &request.place);
+            }
             if request.error.is_some() {
                 server.metrics.rejected(request.kind);
             }

@@ -1,6 +1,6 @@
 //! Reading `DiscoveryRequest` and `DeltaDiscoveryRequest`.
 
-use isoline_base::Str;
+use isoline_base::{Place, Str};
 use isoline_resource::ResourceType;
 use strum::{EnumCount, VariantArray};
 use xxhash_rust::xxh3::xxh3_64;
@@ -11,7 +11,10 @@ use crate::protocol::{Request, Shape, Version};
 
 /// Envoy cuts its own messages at this length.
 const MAX_ERROR: usize = 4096;
-const MAX_NODE_ID: usize = 256;
+/// For an Envoy's name, its zone and its Node's name.
+const MAX_NODE_TEXT: usize = 256;
+/// The key in `Node.metadata` that `isoline bootstrap --node-name` sets.
+const NODE_NAME_KEY: &[u8] = b"isoline.node-name";
 
 /// Phrases of Envoy's that may be repeated of a secret. The text around them may quote the key.
 const SECRET_FAULTS: [&str; 7] = [
@@ -103,7 +106,8 @@ impl RequestReader {
     fn convert(&mut self, kind: ResourceType, fields: &Fields<'_>) -> Result<Request, WireError> {
         let mut request = Request::new(kind);
         if let Some(node) = fields.node.filter(|_| !self.knows_node) {
-            request.node = Some(Str::new(&lossy(field(node, 1)?, MAX_NODE_ID)));
+            request.node = Some(Str::new(&lossy(field(node, 1)?, MAX_NODE_TEXT)));
+            request.place = place(node)?;
             self.knows_node = true;
         }
         request.nonce = hex(fields.nonce);
@@ -127,6 +131,19 @@ impl RequestReader {
         let hash = names.iter().fold(1, |sum: u64, name| sum.wrapping_add(xxh3_64(name)));
         std::mem::replace(&mut self.last_names[kind as usize], hash) != hash
     }
+}
+
+/// Reads `locality.zone` and the Node's name from an `envoy.config.core.v3.Node`.
+fn place(node: &[u8]) -> Result<Place, WireError> {
+    let text = |bytes: &[u8]| (!bytes.is_empty()).then(|| lossy(bytes, MAX_NODE_TEXT).into());
+    let mut place = Place { zone: text(field(field(node, 4)?, 2)?), node: None };
+    let mut metadata = field(node, 3)?;
+    while let Some((_, entry)) = next_field(&mut metadata)? {
+        if field(entry, 1)? == NODE_NAME_KEY {
+            place.node = text(field(field(entry, 2)?, 3)?);
+        }
+    }
+    Ok(place)
 }
 
 fn name(bytes: &[u8]) -> Result<Str, WireError> {

@@ -100,3 +100,17 @@ fn no_cluster_is_left_out_for_an_envoy_whose_accepted_state_is_unknown() {
     rig.publish("c3");
     assert_eq!(rig.poll(), ["cds c1 c2 c3"]);
 }
+
+#[test]
+fn separate_streams_that_come_back_get_clusters_and_routes_close_together() {
+    let mut rig = Rig::new(SOTW_ADS, "c2, r1:c2");
+    let cds = rig.open(false, Some(Cluster));
+    rig.resume("c1");
+    assert_eq!(rig.poll(), NOTHING);
+    let rds = rig.open(false, Some(Routes));
+    rig.resume("r1:c1");
+    assert_eq!(rig.poll(), NOTHING);
+    assert_eq!(rig.on(cds).poll(), ["cds c2"]);
+    rig.ack(Cluster);
+    assert_eq!(rig.on(rds).poll(), ["rds r1"]);
+}

@@ -78,6 +78,7 @@ async fn a_handshake_that_never_ends_is_cut() {
 async fn tls_is_asked_for_once_per_connection_and_plain_text_gets_nothing() {
     let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der()).unwrap();
+    #[allow(deprecated, reason = "the product runs on ring too")]
     let ring = Arc::new(rustls::crypto::ring::default_provider());
     let config = ServerConfig::builder_with_provider(ring.clone());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();

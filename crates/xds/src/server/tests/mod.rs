@@ -2,6 +2,7 @@
 
 mod client;
 mod connections;
+mod fleet;
 mod streams;
 
 use std::net::SocketAddr;
@@ -13,11 +14,12 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::protocol::tests::rig::changes;
-use crate::{Cache, Options, Server};
+use crate::{Cache, Fleet, Options, Server};
 use client::Client;
 
 struct Running {
     cache: Cache,
+    fleet: Fleet,
     address: SocketAddr,
     registry: Registry,
     shutdown: CancellationToken,
@@ -31,8 +33,9 @@ impl Running {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, shutdown) = (listener.local_addr().unwrap(), CancellationToken::new());
         let server = Server::new(cache.clone(), options, &mut registry);
+        let fleet = server.fleet();
         let task = tokio::spawn(server.serve(listener, shutdown.clone()));
-        Self { cache, address, registry, shutdown, task }
+        Self { cache, fleet, address, registry, shutdown, task }
     }
 
     async fn socket(&self) -> TcpStream {

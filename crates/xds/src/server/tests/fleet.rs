@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use isoline_proto::envoy::config::core::v3::{Locality, Node};
+use isoline_proto::envoy::service::discovery::v3::DeltaDiscoveryRequest;
+use isoline_proto::google::protobuf::{Struct, Value, value};
+use isoline_resource::ResourceType::Endpoints;
+
+use super::client::*;
+use super::*;
+
+async fn join(server: &Running, zone: &str, node_name: &str) -> (Client, Call) {
+    let node_name = Value { kind: Some(value::Kind::StringValue(node_name.into())) };
+    let node = Node {
+        id: "envoy".into(),
+        locality: Some(Locality { zone: zone.into(), ..Locality::default() }),
+        metadata: Some(Struct { fields: [("isoline.node-name".into(), node_name)].into() }),
+        ..Node::default()
+    };
+    let mut client = server.client().await;
+    let mut call = client.call(DELTA_ADS).await;
+    call.send(&DeltaDiscoveryRequest {
+        node: Some(node),
+        type_url: Endpoints.type_url().into(),
+        resource_names_subscribe: vec!["e1".into()],
+        ..DeltaDiscoveryRequest::default()
+    });
+    call.next::<DeltaResponse>().await;
+    (client, call)
+}
+
+#[tokio::test]
+async fn an_envoys_own_zone_beats_that_of_its_node() {
+    let zone_of_node = Arc::new(|node: &str| (node == "known").then(|| "looked-up".into()));
+    let options = Options { zone_of_node: Some(zone_of_node), ..Options::default() };
+    let server = Running::start(options, "e1").await;
+    let mut connected = Vec::new();
+    for (zone, node) in [("own\"}", "known"), ("", "known"), ("", "unknown"), ("", "")] {
+        connected.push(join(&server, zone, node).await);
+    }
+    let zones: Vec<_> = server.fleet.clients().into_iter().map(|client| client.zone).collect();
+    assert_eq!(zones, [Some("own\"}".into()), Some("looked-up".into()), None, None]);
+    server.until_metric(r#"envoys{zone="own__"} 1"#).await;
+    server.until_metric(r#"envoys{zone=""} 2"#).await;
+}
+
+#[tokio::test]
+async fn shedding_sends_one_connection_away_and_a_closed_port_keeps_the_rest() {
+    let server = Running::start(Options::default(), "e1").await;
+    let (mut leaving, mut leaving_call) = join(&server, "a", "").await;
+    let (mut staying, _call) = join(&server, "a", "").await;
+    let first = server.fleet.clients()[0].id;
+    assert!(server.fleet.shed(first, "load"));
+    assert!(!server.fleet.shed(first, "load"));
+    assert_eq!(server.fleet.clients().len(), 1);
+    assert_eq!(leaving_call.status().await, "0");
+    assert!(leaving.try_call(DELTA_ADS).await.is_err_and(|error| error.is_go_away()));
+    server.until_metric(r#"shed_total{reason="load"} 1"#).await;
+    server.until_metric(r#"envoys{zone="a"} 1"#).await;
+
+    server.fleet.stop_accepting();
+    let refused = async {
+        while TcpStream::connect(server.address).await.is_ok() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), refused).await.unwrap();
+    let mut call = staying.call(DELTA_ADS).await;
+    call.send(&delta(Endpoints, &["e1"]));
+    assert_eq!(call.next::<DeltaResponse>().await.resources.len(), 1);
+}
