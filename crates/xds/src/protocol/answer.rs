@@ -18,7 +18,7 @@ impl Watch {
         let is_joint = self.flights.get(1).is_some_and(|second| second.nonce <= nonce);
         let Some(flight) = self.land(nonce) else { return };
         match error {
-            Some(_) if self.whole.is_some() && is_joint => self.ask_again(&flight),
+            Some(_) if self.whole.is_some() && is_joint => self.ask_again(&flight, cx),
             Some(message) if self.whole.is_some() => self.whole_rejected(flight, message, cx),
             Some(message) => self.rejected(&flight, message, cx),
             None => self.accepted(&flight, cx),

@@ -197,7 +197,8 @@ impl Watch {
             out.push(self.send(vec![put], SlotSet::default(), cx));
         }
         // Envoy's reconnect backoff resets only on a response, however empty.
-        let answer_is_coming = self.opening && blocked && cx.peer.resumed.is_none();
+        let is_backing_off = cx.shape.delta && cx.peer.resumed.is_some();
+        let answer_is_coming = self.opening && blocked && !is_backing_off;
         if !gone.is_empty() || self.reply && !answer_is_coming {
             out.push(self.send(Vec::new(), gone, cx));
         }

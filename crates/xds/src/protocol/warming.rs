@@ -140,6 +140,14 @@ impl Warming {
         self.wake(cluster);
     }
 
+    /// The verdict on the cluster is put off: its clock waits for an answer later than `nonce`.
+    pub fn restart(&mut self, cluster: Slot, nonce: u64, now: Duration) {
+        if let Some(record) = self.records.get_mut(&cluster) {
+            (record.nonce, record.since, record.read) = (nonce + 1, now, false);
+            self.expect(cluster);
+        }
+    }
+
     /// The cluster is refused. Waiting would freeze every other host of its route table.
     pub fn give_up(&mut self, cluster: Slot) {
         self.drop_record(cluster);

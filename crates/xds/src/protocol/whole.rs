@@ -140,7 +140,12 @@ impl Watch {
     }
 
     /// Envoy answered several responses at once, with the last nonce and the error of any.
-    pub fn ask_again(&mut self, flight: &Flight) {
+    pub fn ask_again(&mut self, flight: &Flight, cx: &mut Cx<'_>) {
+        if self.supplies_clusters(cx) {
+            for slot in flight.puts.iter() {
+                cx.peer.warming.restart(slot, cx.shared.nonce, cx.shared.now);
+            }
+        }
         let Some(whole) = &mut self.whole else { return };
         whole.parked.add_all(&flight.puts);
         whole.unconfirmed.add_all(&flight.gone);
@@ -160,7 +165,7 @@ impl Watch {
             self.accepted(&flight, cx);
         } else if !self.flights.is_empty() || !whole.parked.is_empty() {
             // Later responses repeat these changes, so this answer is not the last word on them.
-            self.ask_again(&flight);
+            self.ask_again(&flight, cx);
         } else if whole.blind {
             whole.parked.add_all(&flight.puts);
             whole.unconfirmed.add_all(&flight.gone);
