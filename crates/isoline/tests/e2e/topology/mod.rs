@@ -81,10 +81,10 @@ fn hinted_traffic_stays_near_and_no_request_fails_when_a_zone_refuses_or_vanishe
         let _pods = lab.backend(POD_PORT).await?;
         let file = lab.write("objects.yaml", objects(&[A1, A2], POD_PORT))?;
         let isoline = lab.isoline(ISOLINE).from(&file).arg("--insecure").start().await?;
-        let in_a = envoy(lab, &["--zone", "a"]).await?;
-        let in_b = envoy(lab, &["--zone", "b", "--xds-protocol", "sotw"]).await?;
-        let on_node = envoy(lab, &["--zone", "a", "--node-name", A2]).await?;
-        let anywhere = envoy(lab, &[]).await?;
+        let in_a = envoy(&lab, &["--zone", "a"]).await?;
+        let in_b = envoy(&lab, &["--zone", "b", "--xds-protocol", "sotw"]).await?;
+        let on_node = envoy(&lab, &["--zone", "a", "--node-name", A2]).await?;
+        let anywhere = envoy(&lab, &[]).await?;
         ensure!(isoline.metric(r#"isoline_xds_envoys{zone="a"}"#).await? == 2.0);
 
         let traffic = lab.traffic(lab.get(URL));
@@ -131,7 +131,7 @@ fn a_change_of_hints_alone_reaches_envoy_and_the_flag_turns_hints_off() {
         let file = lab.write("objects.yaml", &hinted)?;
         let serve = || lab.isoline(ISOLINE).from(&file).arg("--insecure");
         let isoline = serve().start().await?;
-        let in_a = envoy(lab, &["--zone", "a"]).await?;
+        let in_a = envoy(&lab, &["--zone", "a"]).await?;
         let traffic = lab.traffic(lab.get(URL));
         uses(&in_a, &[A1]).await?;
 
@@ -158,8 +158,8 @@ fn a_nodes_zone_is_looked_up_where_that_is_permitted_and_said_once_where_not() {
         cluster.apply(&(objects(&[A1], POD_PORT) + node)).await?;
 
         let limited = lab.isoline(ISOLINE).cluster(&cluster).arg("--insecure").start().await?;
-        let first = envoy(lab, &["--node-name", "edge"]).await?;
-        let second = envoy(lab, &["--node-name", "edge"]).await?;
+        let first = envoy(&lab, &["--node-name", "edge"]).await?;
+        let second = envoy(&lab, &["--node-name", "edge"]).await?;
         let traffic = lab.traffic(lab.get(URL));
         uses(&first, &[A1, B1]).await?;
         uses(&second, &[A1, B1]).await?;
