@@ -1,6 +1,7 @@
 //! Traces a resource that Envoy rejected back to the objects behind it.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use isoline_base::{Kind, ObjectRef, Str};
 use isoline_model::{Contribution, ListenerProtocol};
@@ -20,16 +21,61 @@ type Objects<'a> = BTreeSet<&'a ObjectRef>;
 struct Part<'a> {
     host: &'a Str,
     origin: &'a ObjectRef,
-    /// Whether it came with the last change of the resource.
-    is_recent: bool,
+    /// When it took its present form.
+    since: Round,
+    /// Its encoded route, if it is one.
+    bytes: &'a [u8],
+}
+
+/// A resource that objects share.
+#[derive(Default)]
+struct Shared<'a> {
+    parts: Vec<Part<'a>>,
+    last_change: Round,
+}
+
+/// The change that drew each shared resource's latest complaint.
+///
+/// Any neighbour's edit puts the same fault before Envoy again, and must not take the blame.
+#[derive(Default)]
+pub struct Precedents(RefCell<BTreeMap<ResourceId, Precedent>>);
+
+struct Precedent {
+    message: String,
+    change: Round,
+    parts: usize,
+}
+
+impl Precedents {
+    /// The change that drew this very complaint before, if all of it stands, or else the last one.
+    fn suspect_change(&self, id: &ResourceId, message: &str, shared: &Shared) -> Round {
+        let parts_of = |change| shared.parts.iter().filter(|part| part.since == change).count();
+        let mut known = self.0.borrow_mut();
+        if let Some(old) = known.get(id)
+            && old.message == message
+            && old.parts > 0
+            && old.parts == parts_of(old.change)
+        {
+            return old.change;
+        }
+        let change = shared.last_change;
+        let precedent = Precedent { message: message.into(), change, parts: parts_of(change) };
+        known.insert(id.clone(), precedent);
+        change
+    }
 }
 
 pub fn culprits<'a>(
     mut layouts: impl Iterator<Item = &'a Layout>,
+    precedents: &Precedents,
     id: &ResourceId,
     message: &str,
 ) -> Vec<ObjectRef> {
     let name = &id.name;
+    let among = |shared: Option<Shared<'a>>| {
+        let shared = shared.unwrap_or_default();
+        narrow(&shared.parts, message, || precedents.suspect_change(id, message, &shared))
+    };
     let objects = match id.kind {
         ResourceType::Runtime => Objects::new(),
         ResourceType::Endpoints => {
@@ -46,12 +92,9 @@ pub fn culprits<'a>(
             .map(|owner| &owner.origin)
             .collect(),
         ResourceType::Listener => {
-            let layout = layouts.find(|layout| layout.listener.name == *name);
-            narrow(&layout.map(listener_parts).unwrap_or_default(), message)
+            among(layouts.find(|layout| layout.listener.name == *name).and_then(listener_parts))
         }
-        ResourceType::Routes => {
-            narrow(&Vec::from_iter(layouts.flat_map(|layout| table_parts(layout, name))), message)
-        }
+        ResourceType::Routes => among(layouts.find_map(|layout| table_parts(layout, name))),
     };
     objects.into_iter().cloned().collect()
 }
@@ -61,53 +104,72 @@ fn secret_of(contribution: &Contribution) -> Option<Str> {
 }
 
 /// A plain listener has none: nothing in it comes from an object.
-fn listener_parts(layout: &Layout) -> Vec<Part<'_>> {
+fn listener_parts(layout: &Layout) -> Option<Shared<'_>> {
     if layout.listener.protocol == ListenerProtocol::Http {
-        return Vec::new();
+        return None;
     }
     let parts = layout.served().filter_map(|(host, site)| {
-        let is_recent = site.chain_changed == layout.listener_changed;
-        Some(Part { host, origin: &site.host.tls_owner()?.origin, is_recent })
+        let origin = &site.host.tls_owner()?.origin;
+        Some(Part { host, origin, since: site.chain_changed, bytes: &[] })
     });
-    parts.collect()
+    Some(Shared { parts: parts.collect(), last_change: layout.listener_changed })
 }
 
-fn table_parts<'a>(layout: &'a Layout, table: &Str) -> Vec<Part<'a>> {
+/// `None` if the table is not this listener's.
+fn table_parts<'a>(layout: &'a Layout, table: &Str) -> Option<Shared<'a>> {
     let only_host = names::host_of_table(&layout.listener, table);
-    let mut parts = Vec::new();
+    let mut shared = Shared::default();
     for (host, site) in layout.served() {
-        let last_change: Round = match layout.listener.protocol {
+        shared.last_change = match layout.listener.protocol {
             ListenerProtocol::Http if layout.listener.name == *table => layout.table_changed,
             ListenerProtocol::Https if only_host == Some(host) => site.routes_changed,
             _ => continue,
         };
-        parts.extend(site.host.winners().map(|(owner, added)| Part {
+        shared.parts.extend(site.host.winners().map(|(owner, added, fragment)| Part {
             host,
             origin: &owner.origin,
-            is_recent: added == last_change && site.routes_changed == last_change,
+            since: added.min(site.routes_changed),
+            bytes: &fragment.bytes,
         }));
     }
-    parts
+    (!shared.parts.is_empty()).then_some(shared)
 }
 
 /// The first of ever wider guesses that picks out a few objects, and not all of them.
-fn narrow<'a>(parts: &[Part<'a>], message: &str) -> Objects<'a> {
+fn narrow<'a>(parts: &[Part<'a>], message: &str, change: impl FnOnce() -> Round) -> Objects<'a> {
     let select = |chosen: &dyn Fn(&Part) -> bool| -> Objects<'a> {
         parts.iter().filter(|part| chosen(part)).map(|part| part.origin).collect()
     };
     let everybody = select(&|_| true);
-    if everybody.len() == 1 {
+    if everybody.len() <= 1 {
         return everybody;
     }
     let named = named_hosts(message);
     let is_named = |part: &Part| named.contains(part.host.as_str());
+    let change = change();
+    let regex = quoted_regex(message).map(str::as_bytes);
+    let has_regex = |part: &Part| regex.is_some_and(|regex| has_field(part.bytes, regex));
     let guesses = [
-        select(&|part| is_named(part) && part.is_recent),
+        select(&has_regex),
+        select(&|part| is_named(part) && part.since == change),
         select(&is_named),
-        select(&|part| part.is_recent),
+        select(&|part| part.since == change),
     ];
     let is_narrow = |guess: &Objects| (1..=MOST_SUSPECTS).contains(&guess.len());
     guesses.into_iter().find(|guess| is_narrow(guess) && *guess != everybody).unwrap_or_default()
+}
+
+/// The expression that is too large for this Envoy, whose message names no host.
+fn quoted_regex(message: &str) -> Option<&str> {
+    Some(message.split_once("regex '")?.1.rsplit_once("' RE2 program size")?.0)
+}
+
+/// Whether an encoded message has a field with exactly this text.
+fn has_field(encoded: &[u8], text: &[u8]) -> bool {
+    let mut field = Vec::new();
+    prost::encoding::encode_varint(text.len() as u64, &mut field);
+    field.extend(text);
+    encoded.windows(field.len()).any(|window| window == field)
 }
 
 /// The words of `message` that could be host names.

@@ -91,10 +91,10 @@ impl Host {
         self.slots.iter().map(|slot| (&*slot.owner, slot.route()))
     }
 
-    /// The contribution of each winning route, and when it came.
-    pub fn winners(&self) -> impl Iterator<Item = (&Contribution, Round)> {
-        let winners = self.slots.iter().filter(|slot| slot.fragment.is_some());
-        winners.map(|slot| (&*slot.owner, slot.added))
+    /// The contribution of each winning route, when it came, and its encoding.
+    pub fn winners(&self) -> impl Iterator<Item = (&Contribution, Round, &Fragment)> {
+        let slots = self.slots.iter();
+        slots.filter_map(|slot| Some((&*slot.owner, slot.added, slot.fragment.as_ref()?)))
     }
 
     pub fn has_routes(&self) -> bool {

@@ -23,6 +23,7 @@ pub struct Renderer {
     secrets: Pool<Certificate>,
     /// How many clusters each service port has.
     targets: HashMap<ServicePort, u32>,
+    precedents: blame::Precedents,
 }
 
 /// What one flush changed.
@@ -46,6 +47,7 @@ impl Renderer {
             clusters: Pool::default(),
             secrets: Pool::default(),
             targets: HashMap::new(),
+            precedents: blame::Precedents::default(),
         }
     }
 
@@ -83,10 +85,10 @@ impl Renderer {
 
     /// The objects that a resource which Envoy rejected with `envoy_message` came from, sorted.
     ///
-    /// For a table or a listener that objects share, these are the objects of the hosts that the
-    /// message names, or else the few whose change last altered it, or else none.
+    /// For a table or a listener that objects share, these are the objects with the regex or the
+    /// hosts that the message names, or else the few whose change first drew it, or else none.
     pub fn blame(&self, id: &ResourceId, envoy_message: &str) -> Vec<ObjectRef> {
-        blame::culprits(self.layouts.values(), id, envoy_message)
+        blame::culprits(self.layouts.values(), &self.precedents, id, envoy_message)
     }
 
     fn add(&mut self, contribution: &Arc<Contribution>) {

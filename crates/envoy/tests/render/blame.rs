@@ -70,3 +70,30 @@ fn a_shared_resource_never_blames_everybody_or_a_crowd() {
     gateway.flush();
     assert_eq!(blamed(&gateway, Routes, "ingress_http", "missing )"), NOBODY);
 }
+
+#[test]
+fn a_repeated_complaint_stays_with_the_change_that_first_drew_it() {
+    let mut gateway = gateway();
+    for name in ["d", "e"] {
+        gateway.add(plain(name, &format!("{name}.test"), to("web")));
+        gateway.add(secure(name, &format!("{name}.test"), to("web")));
+        gateway.flush();
+        assert_eq!(blamed(&gateway, Routes, "ingress_http", "missing )"), ["d"]);
+        assert_eq!(blamed(&gateway, Listener, "ingress_https", "no cipher"), ["d"]);
+    }
+    assert_eq!(blamed(&gateway, Routes, "ingress_http", "something else"), ["e"]);
+}
+
+#[test]
+fn a_regex_that_envoy_quotes_is_blamed_on_its_owner_however_old() {
+    let mut gateway = gateway();
+    for (name, regex) in [("d", "/x{40}"), ("e", "/y/x{40}")] {
+        let [mut route] = to("web");
+        route.matches.path = isoline_model::PathMatch::Regex(regex.into());
+        gateway.add(plain(name, &format!("{name}.test"), [route]));
+        gateway.flush();
+    }
+    let message =
+        "regex '/x{40}' RE2 program size of 45 > max program size of 10 set for the error";
+    assert_eq!(blamed(&gateway, Routes, "ingress_http", message), ["d"]);
+}
