@@ -2,5 +2,6 @@
 
 mod cluster;
 mod demo;
+mod faults;
 mod files;
 mod support;
