@@ -72,6 +72,8 @@ impl Watch {
         for slot in flight.feeds.iter() {
             if self.wants(slot) {
                 self.owe(slot);
+                // Also one that has left the cache, or the same batch would go again.
+                self.suspects.insert(slot);
             }
         }
     }

@@ -32,7 +32,13 @@ impl Watch {
         // On ADS, a reconnecting Envoy also mentions the types of which it no longer wants any.
         let empty_means_all = is_root(watch.kind) || !cx.shape.is_aggregated();
         let wildcard = has_wildcard(names) || names.is_empty() && empty_means_all;
-        if request.resumed {
+        // An Envoy may list no version at all, but only one with clusters skips CDS like this.
+        let asked = |kind: ResourceType| cx.peer.asked[kind as usize];
+        let skipped_clusters = cx.shape.is_aggregated()
+            && watch.kind == ResourceType::Listener
+            && asked(ResourceType::Endpoints)
+            && !asked(ResourceType::Cluster);
+        if request.resumed || skipped_clusters {
             cx.peer.resumed.get_or_insert(cx.shared.now);
         }
         if watch.kind == ResourceType::Cluster {

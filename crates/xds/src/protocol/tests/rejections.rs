@@ -113,3 +113,16 @@ fn a_rejection_ends_with_a_change_a_removal_an_ack_or_the_last_envoy() {
         assert!(rig.hub.take_effects().rejections_changed);
     }
 }
+
+#[test]
+fn a_rejected_batch_of_assignments_that_have_left_the_cache_is_split_too() {
+    let mut rig = Rig::loaded(DELTA_ADS);
+    rig.publish("e2, e3, c2:e2, c3:e3");
+    rig.poll();
+    rig.publish("r1:c1 c2 c3");
+    rig.publish("-e2, -e3");
+    rig.ask(Endpoints, "e2 e3");
+    assert_eq!(rig.poll(), ["eds e2 e3"]);
+    rig.nack(Endpoints, "bad");
+    assert_eq!(rig.poll(), ["eds e2", "eds e3"]);
+}
