@@ -13,13 +13,14 @@ use isoline_resource::{Change, Resource, ResourceId, ResourceType};
 use crate::encode::listener::{ListenerBuilder, Termination};
 use crate::encode::table::TableBuilder;
 use crate::host::{Host, Round};
-use crate::names;
 use crate::pool::Claims;
+use crate::{Turnover, names};
 
 /// One listener, and everything that it serves.
 pub struct Layout {
     /// As of the last flush.
     pub listener: Arc<Listener>,
+    turnover: Turnover,
     claims: Claims<Listener>,
     /// Contributions added (+1) and removed (-1) since the last flush.
     edits: Vec<(Arc<Contribution>, i32)>,
@@ -85,9 +86,10 @@ impl Site {
 }
 
 impl Layout {
-    pub fn new(listener: Arc<Listener>) -> Self {
+    pub fn new(listener: Arc<Listener>, turnover: Turnover) -> Self {
         Self {
             listener,
+            turnover,
             claims: Claims::default(),
             edits: Vec::new(),
             sites: BTreeMap::new(),
@@ -261,7 +263,7 @@ impl Layout {
     }
 
     fn listener_resource(&self) -> Resource {
-        let mut listener = ListenerBuilder::new(&self.listener);
+        let mut listener = ListenerBuilder::new(&self.listener, &self.turnover);
         match self.listener.protocol {
             ListenerProtocol::Http => listener.plain_chain(self.listener.name.clone()),
             ListenerProtocol::Https => {

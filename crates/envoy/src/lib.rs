@@ -23,4 +23,4 @@ mod transport;
 
 pub use encode::endpoints::{assignment, assignment_id};
 pub use renderer::{Output, Renderer};
-pub use settings::Settings;
+pub use settings::{Settings, Turnover};

@@ -15,8 +15,7 @@ use crate::{Settings, blame, encode, names};
 
 /// The resources of one gateway, kept up to date with its contributions.
 pub struct Renderer {
-    /// Taken by the first flush.
-    settings: Option<Settings>,
+    settings: Settings,
     round: Round,
     layouts: BTreeMap<Str, Layout>,
     clusters: Pool<Cluster>,
@@ -41,7 +40,7 @@ impl Renderer {
     /// A gateway with no contributions.
     pub fn new(settings: Settings) -> Self {
         Self {
-            settings: Some(settings),
+            settings,
             round: 0,
             layouts: BTreeMap::new(),
             clusters: Pool::default(),
@@ -62,12 +61,13 @@ impl Renderer {
     /// The first flush also gives what every Envoy has: the listeners for statistics, health and
     /// the admin interface, and the runtime layer.
     pub fn flush(&mut self) -> Output {
+        let is_first = self.round == 0;
         // Zero stands for never.
         self.round = self.round.checked_add(1).unwrap_or(1);
         let mut output = Output::default();
-        if let Some(settings) = self.settings.take() {
+        if is_first {
             output.changes.push(Change::Put(encode::runtime::layer()));
-            output.changes.extend(encode::admin::listeners(&settings).map(Change::Put));
+            output.changes.extend(encode::admin::listeners(&self.settings).map(Change::Put));
         }
         for Swap { name, new, .. } in self.secrets.flush() {
             output.changes.push(match new {
@@ -100,7 +100,8 @@ impl Renderer {
         }
         let listener = &contribution.listener;
         let layout = self.layouts.entry(listener.name.clone());
-        layout.or_insert_with(|| Layout::new(listener.clone())).add(contribution);
+        let new = || Layout::new(listener.clone(), self.settings.turnover);
+        layout.or_insert_with(new).add(contribution);
     }
 
     fn remove(&mut self, contribution: &Arc<Contribution>) {

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use isoline_envoy::bootstrap::{self, DnsLookupFamily, Options, Protocol};
+use isoline_envoy::bootstrap::{self, DnsLookupFamily, Options, Protocol, Size};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,9 +53,12 @@ pub struct Args {
     /// A folder for the files that let Envoy reload those three when they change.
     #[arg(long, value_name = "PATH")]
     resources_dir: Option<String>,
-    /// The heap size near which Envoy turns requests away; 0 for no limit.
-    #[arg(long, value_name = "BYTES", default_value_t)]
-    overload_max_heap: u64,
+    /// The heap size near which Envoy turns requests away, in bytes or like 2Gi; 0 for no limit.
+    #[arg(long, value_name = "SIZE", default_value_t)]
+    overload_max_heap: Size,
+    /// The memory limit of Envoy's container, from which that size is derived unless it is given.
+    #[arg(long, value_name = "SIZE", default_value_t)]
+    overload_memory_limit: Size,
     /// The most connections that Envoy accepts from clients; 0 for no limit.
     #[arg(long, value_name = "COUNT", default_value_t)]
     overload_downstream_max_conn: i64,
@@ -87,12 +90,14 @@ pub fn run(args: Args) -> Result<(), Error> {
         resources_dir: path(args.resources_dir),
         dns_lookup_family: args.dns_lookup_family,
         overload_max_heap: args.overload_max_heap,
+        overload_memory_limit: args.overload_memory_limit,
         overload_downstream_max_conn: args.overload_downstream_max_conn,
         envoy_cafile: path(args.envoy_cafile),
         envoy_cert_file: path(args.envoy_cert_file),
         envoy_key_file: path(args.envoy_key_file),
     };
     let files = bootstrap::render(&options)?;
+    warn_of_little_headroom(&options);
     let credentials = [options.envoy_cafile, options.envoy_cert_file, options.envoy_key_file];
     for credential in credentials.into_iter().flatten() {
         check_not_empty(&credential).map_err(|error| Error::Credential(credential, error))?;
@@ -108,6 +113,14 @@ pub fn run(args: Args) -> Result<(), Error> {
         fs::write(&args.path, files.bootstrap)
     };
     written.map_err(|error| Error::Write(args.path, error))
+}
+
+fn warn_of_little_headroom(options: &Options) {
+    let (heap, limit) = (options.overload_max_heap, options.overload_memory_limit);
+    let advised = bootstrap::heap_within(limit);
+    if limit > Size(0) && heap > advised {
+        tracing::warn!(%heap, %limit, %advised, "Envoy may be killed before it sheds enough load");
+    }
 }
 
 /// Swapping Contour's image for ours changes no protocol; delta is a separate, reversible step.

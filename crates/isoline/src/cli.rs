@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::logging::{self, LogFormat};
-use crate::{bootstrap, certgen, serve};
+use crate::{bootstrap, certgen, envoy, serve};
 
 /// A Kubernetes ingress control plane for Envoy.
 #[derive(Parser)]
@@ -28,6 +28,9 @@ enum Command {
     Bootstrap(Box<bootstrap::Args>),
     /// Make a CA, and certificates for both ends of the xDS connection.
     Certgen(Box<certgen::Args>),
+    /// Drain an Envoy before its pod ends.
+    #[command(subcommand)]
+    Envoy(envoy::Command),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +43,8 @@ enum Error {
     Bootstrap(#[from] bootstrap::Error),
     #[error(transparent)]
     Certgen(#[from] certgen::Error),
+    #[error(transparent)]
+    Envoy(#[from] envoy::Error),
 }
 
 /// More threads would only cost memory: compiling has its own, and the rest is mostly waiting.
@@ -62,6 +67,7 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Serve(args) => Ok(block_on(serve::run(*args))??),
         Command::Bootstrap(args) => Ok(bootstrap::run(*args)?),
         Command::Certgen(args) => Ok(block_on(certgen::run(*args))??),
+        Command::Envoy(command) => Ok(block_on(envoy::run(command))??),
     }
 }
 
@@ -84,11 +90,13 @@ mod tests {
 
     use super::*;
 
-    fn help(subcommand: &str) -> String {
+    fn help(subcommands: &str) -> String {
         let mut cli =
             Cli::command().mut_subcommands(|each| each.mut_args(|arg| arg.hide_env_values(true)));
         cli.build();
-        cli.find_subcommand_mut(subcommand).unwrap().render_help().to_string()
+        let names = subcommands.split(' ');
+        let found = names.fold(&mut cli, |parent, name| parent.find_subcommand_mut(name).unwrap());
+        found.render_help().to_string()
     }
 
     #[test]
@@ -97,6 +105,29 @@ mod tests {
         insta::assert_snapshot!("serve", help("serve"));
         insta::assert_snapshot!("bootstrap", help("bootstrap"));
         insta::assert_snapshot!("certgen", help("certgen"));
+        insta::assert_snapshot!("shutdown", help("envoy shutdown"));
+        insta::assert_snapshot!("shutdown-manager", help("envoy shutdown-manager"));
+    }
+
+    #[test]
+    fn a_value_out_of_range_is_refused_with_the_range() {
+        let refusal = |flags: &str| {
+            let words = ["isoline", "serve"].into_iter().chain(flags.split(' '));
+            Cli::try_parse_from(words).err().map(|error| error.to_string()).unwrap_or_default()
+        };
+        for chance in ["0.021", "-0.001", "NaN", "inf", "1%", ""] {
+            let said = refusal(&format!("--envoy-goaway-chance {chance}"));
+            assert!(said.contains("from 0 to 0.02"), "{chance}: {said}");
+        }
+        for chance in ["0", "1e-9", "0.02"] {
+            assert_eq!(refusal(&format!("--envoy-goaway-chance {chance}")), "");
+        }
+        let (age, jitter) =
+            ("--envoy-max-connection-duration", "--envoy-max-connection-duration-jitter");
+        assert_eq!(refusal(&format!("{age} 10m {jitter} 100%")), "");
+        assert!(refusal(&format!("{age} 10m {jitter} 101")).contains("from 0 to 100"));
+        assert!(refusal(&format!("{age} 10us")).contains("at least 1ms"));
+        assert!(refusal(&format!("{jitter} 10")).contains(&format!("{age} <DURATION>")));
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod admin;
 mod bootstrap;
 mod certgen;
 mod cli;
+mod envoy;
 mod logging;
 pub mod pipeline;
 mod serve;

@@ -2,13 +2,16 @@
 
 mod options;
 mod overload;
+mod size;
 mod tls;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 
 pub use options::{DnsLookupFamily, Error, Options, Protocol};
+pub use overload::heap_within;
 use serde_json::{Value, json};
+pub use size::{Size, SizeError};
 
 use crate::names::{ADMIN_CLUSTER, RUNTIME_LAYER, XDS_CLUSTER};
 
@@ -55,7 +58,7 @@ pub fn render(options: &Options) -> Result<Files, Error> {
     if !options.node_name.is_empty() {
         bootstrap["node"]["metadata"][NODE_NAME_KEY] = options.node_name.as_str().into();
     }
-    if let Some(manager) = overload::manager(options) {
+    if let Some(manager) = overload::manager(options)? {
         bootstrap["overload_manager"] = manager;
     }
     Ok(Files { bootstrap: print(bootstrap), resources })

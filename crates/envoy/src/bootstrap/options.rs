@@ -3,6 +3,9 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use super::Size;
+use super::overload::SMALLEST_LIMIT;
+
 /// The longest path of a Unix socket on Linux.
 const LONGEST_SOCKET_PATH: usize = 107;
 
@@ -32,8 +35,10 @@ pub struct Options {
     pub resources_dir: Option<PathBuf>,
     /// Which addresses of `xds_address` to use.
     pub dns_lookup_family: DnsLookupFamily,
-    /// The heap size, in bytes, near which Envoy turns requests away, or 0 for no limit.
-    pub overload_max_heap: u64,
+    /// The heap size near which Envoy turns requests away, or 0 to derive it from the next field.
+    pub overload_max_heap: Size,
+    /// The memory limit of Envoy's container, or 0 for none.
+    pub overload_memory_limit: Size,
     /// The most connections that Envoy accepts from clients, or 0 for no limit.
     pub overload_downstream_max_conn: i64,
     /// The CA that signed the control plane's certificate.
@@ -89,6 +94,16 @@ pub enum Error {
     #[error("--overload-downstream-max-conn must be 0 or more, not {0}")]
     ConnectionLimit(i64),
     #[error(
+        "--overload-max-heap ({heap}) is above --overload-memory-limit ({limit}), so Envoy would \
+         be killed first; lower it, or leave it out to have it derived"
+    )]
+    HeapAboveLimit { heap: Size, limit: Size },
+    #[error(
+        "--overload-memory-limit must be at least {SMALLEST_LIMIT} to leave Envoy a useful heap, \
+         not {0}; a number without a unit counts bytes"
+    )]
+    LimitTooSmall(Size),
+    #[error(
         "--envoy-cafile, --envoy-cert-file and --envoy-key-file go together, but {0} is missing"
     )]
     PartialTls(&'static str),
@@ -110,7 +125,8 @@ impl Default for Options {
             node_name: String::new(),
             resources_dir: None,
             dns_lookup_family: DnsLookupFamily::default(),
-            overload_max_heap: 0,
+            overload_max_heap: Size(0),
+            overload_memory_limit: Size(0),
             overload_downstream_max_conn: 0,
             envoy_cafile: None,
             envoy_cert_file: None,

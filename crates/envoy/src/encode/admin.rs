@@ -40,10 +40,19 @@ pub fn listeners(settings: &Settings) -> impl Iterator<Item = Resource> {
     let loopback = (Ipv4Addr::LOCALHOST, settings.admin_port).into();
     let admin = (settings.admin_port != 0)
         .then(|| expose("envoy-admin", "envoy-admin", loopback, LOOPBACK_PATHS));
-    std::iter::once(stats).chain(admin)
+    // An overloaded Envoy must still answer its probes, and say that it is overloaded.
+    let exempt = std::iter::once(stats).chain(admin).map(|listener| Listener {
+        ignore_global_conn_limit: true,
+        bypass_overload_manager: true,
+        ..listener
+    });
+    let enforced = (settings.enforced_health_address)
+        .map(|bind| expose("health-om-enforced", "stats", bind, &["/ready"]));
+    (exempt.chain(enforced))
+        .map(|listener| resource(ResourceType::Listener, listener.name.as_str().into(), &listener))
 }
 
-fn expose(name: &str, stat_prefix: &str, bind: SocketAddr, paths: &[&str]) -> Resource {
+fn expose(name: &str, stat_prefix: &str, bind: SocketAddr, paths: &[&str]) -> Listener {
     let host = VirtualHost {
         name: "backend".into(),
         domains: vec!["*".into()],
@@ -58,14 +67,10 @@ fn expose(name: &str, stat_prefix: &str, bind: SocketAddr, paths: &[&str]) -> Re
         ..Default::default()
     };
     let filters = vec![manager::network_filter(manager.encode_to_vec())];
-    let message = Listener {
+    Listener {
         filter_chains: vec![FilterChain { filters, ..Default::default() }],
-        // An overloaded Envoy must still answer its probes, and say that it is overloaded.
-        ignore_global_conn_limit: true,
-        bypass_overload_manager: true,
         ..listener::socket(name, bind)
-    };
-    resource(ResourceType::Listener, name.into(), &message)
+    }
 }
 
 fn get(path: &str) -> Route {

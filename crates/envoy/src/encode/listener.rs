@@ -16,8 +16,8 @@ use isoline_proto::google::protobuf::Any;
 use isoline_resource::{Resource, ResourceId, ResourceType, Transport};
 use prost::Message;
 
-use super::{address, manager, tls};
-use crate::{names, transport};
+use super::{address, manager, tls, turnover};
+use crate::{Turnover, names, transport};
 
 /// Description, level, name and value, in Linux's numbers. Envoy keeps a listening socket across
 /// an update only if these stay equal, descriptions included, so they are the ones Contour sends.
@@ -69,16 +69,18 @@ pub struct ListenerBuilder {
 }
 
 impl ListenerBuilder {
-    pub fn new(listener: &Listener) -> Self {
+    pub fn new(listener: &Listener, turnover: &Turnover) -> Self {
         let mut message = socket(&listener.name, listener.address);
         if listener.protocol == ListenerProtocol::Https {
             let config = listener_filter::ConfigType::TypedConfig(Any::pack(&TlsInspector {}));
             let name = "envoy.filters.listener.tls_inspector".into();
             message.listener_filters.push(ListenerFilter { name, config_type: Some(config) });
         }
+        let mut manager = manager::common(listener);
+        turnover::apply(turnover, &mut manager);
         Self {
             name: listener.name.clone(),
-            manager: manager::common(listener).encode_to_vec(),
+            manager: manager.encode_to_vec(),
             body: message.encode_to_vec(),
             needs: Vec::new(),
         }

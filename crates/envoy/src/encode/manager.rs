@@ -88,7 +88,7 @@ fn gzip() -> Compressor {
     }
 }
 
-fn http_filter(name: &str, config: &impl Name) -> HttpFilter {
+pub fn http_filter(name: &str, config: &impl Name) -> HttpFilter {
     let config = http_filter::ConfigType::TypedConfig(Any::pack(config));
     HttpFilter { name: name.into(), config_type: Some(config) }
 }

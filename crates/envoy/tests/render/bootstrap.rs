@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use isoline_envoy::bootstrap::{DnsLookupFamily, Options, Protocol, render};
+use isoline_envoy::bootstrap::{DnsLookupFamily, Options, Protocol, Size, SizeError, render};
 use serde_json::{Map, Value};
 
 use crate::support::yaml;
@@ -41,9 +41,11 @@ fn every_flag_reaches_the_files() {
         xds_address: "contour.edge".into(),
         xds_port: 9443,
         namespace: "edge".into(),
+        zone: "west-1a".into(),
+        node_name: "worker-7".into(),
         resources_dir: Some("/config/resources".into()),
         dns_lookup_family: DnsLookupFamily::V4,
-        overload_max_heap: 1 << 31,
+        overload_max_heap: Size(1 << 31),
         overload_downstream_max_conn: 10_000,
         ..with_tls()
     })));
@@ -84,6 +86,11 @@ fn a_bad_flag_is_named() {
         broken(|it| it.xds_address = "contour:8001".into()),
         broken(|it| it.xds_resource_version = "v2".into()),
         broken(|it| it.overload_downstream_max_conn = -1),
+        broken(|it| it.overload_memory_limit = Size(512)),
+        broken(|it| it.overload_memory_limit = Size(159 << 20)),
+        broken(|it| {
+            (it.overload_max_heap, it.overload_memory_limit) = (Size(2 << 30), Size(1 << 30))
+        }),
         broken(|it| it.envoy_cafile = None),
         broken(|it| it.envoy_cert_file = None),
         broken(|it| it.envoy_key_file = None),
@@ -103,4 +110,52 @@ fn flag_values_parse_from_how_they_display() {
     for protocol in [Protocol::Delta, Protocol::Sotw] {
         assert_eq!(protocol.to_string().parse(), Ok(protocol));
     }
+}
+
+#[test]
+fn sizes_are_read_as_kubernetes_reads_them() {
+    let good = [
+        ("", 0),
+        ("2147483648", 2 << 30),
+        ("2Gi", 2 << 30),
+        ("1.5Gi", 3 << 29),
+        (".5Ki", 512),
+        ("+500M", 500_000_000),
+        ("129e6", 129_000_000),
+        ("1E", 1_000_000_000_000_000_000),
+        ("1E3", 1000),
+        ("1.0001k", 1001),
+        ("18446744073709551615", u64::MAX),
+    ];
+    for (text, bytes) in good {
+        assert_eq!(text.parse(), Ok(Size(bytes)), "{text}");
+        assert_eq!(Size(bytes).to_string().parse(), Ok(Size(bytes)), "{text}");
+    }
+    for text in ["Gi", ".", "-1", "2GB", "2gi", "2 Gi", "1K", "1.2.3", "1e", "1e-3", "\u{661}"] {
+        assert_eq!(text.parse::<Size>(), Err(SizeError::Malformed), "{text}");
+    }
+    for text in ["16Ei", "18446744073709551616", "1e39", "1000000000000000000000000Ei"] {
+        assert_eq!(text.parse::<Size>(), Err(SizeError::TooLarge), "{text}");
+    }
+    assert_eq!("512m".parse::<Size>(), Err(SizeError::Thousandths));
+}
+
+#[test]
+fn the_heap_is_derived_from_the_limit_unless_it_is_given() {
+    let heap = |given: &str, limit: &str| {
+        let options = Options {
+            overload_max_heap: given.parse().unwrap(),
+            overload_memory_limit: limit.parse().unwrap(),
+            ..Options::default()
+        };
+        let monitor = &files(&options)["bootstrap"]["overload_manager"]["resource_monitors"][0];
+        let bytes = monitor["typed_config"]["max_heap_size_bytes"].as_str().unwrap();
+        bytes.parse::<Size>().unwrap().to_string()
+    };
+    assert_eq!(heap("", "160Mi"), "64Mi");
+    assert_eq!(heap("", "1Gi"), "640Mi");
+    assert_eq!(heap("", "2G"), "1228Mi");
+    assert_eq!(heap("", "15Ei"), "10995116277717Mi");
+    assert_eq!(heap("1Gi", "1Gi"), "1Gi");
+    assert_eq!(heap("1Gi", ""), "1Gi");
 }

@@ -7,5 +7,6 @@ mod bootstrap;
 mod changes;
 mod history;
 mod names;
+mod protection;
 mod support;
 mod wire;

@@ -28,6 +28,8 @@ pub struct Args {
     pub ports: Ports,
     #[command(flatten, next_help_heading = "Envoy's ports")]
     envoy: Envoy,
+    #[command(flatten, next_help_heading = "Protecting Envoy")]
+    protection: super::protection::Protection,
     #[command(flatten, next_help_heading = "Status")]
     status: Status,
 }
@@ -170,6 +172,8 @@ pub enum Conflict {
     UnwatchedRoot(String),
     #[error("--{0} and --{1} are both {2}; give Envoy a port for each")]
     EnvoyPort(&'static str, &'static str, u16),
+    #[error("--{0} is {1}, which Envoy's admin listener has; choose another port")]
+    AdminPort(&'static str, u16),
 }
 
 impl Args {
@@ -191,13 +195,20 @@ impl Args {
             envoy.envoy_service_https_port,
         );
         let stats = ("stats-port", envoy.stats_address, envoy.stats_port);
-        for ((one, ip, port), (other, other_ip, other_port)) in
-            [(http, https), (http, stats), (https, stats)]
-        {
-            if port == other_port
-                && (ip == other_ip || ip.is_unspecified() || other_ip.is_unspecified())
-            {
-                return Err(Conflict::EnvoyPort(one, other, port));
+        let enforced = (self.protection.enforced_health_address())
+            .map(|address| ("om-enforced-health-port", address.ip(), address.port()));
+        let ports: Vec<_> = [http, https, stats].into_iter().chain(enforced).collect();
+        let admin_port = self.envoy_settings().admin_port;
+        for (index, &(one, ip, port)) in ports.iter().enumerate() {
+            let clashes = |other_ip: IpAddr, other_port| {
+                port == other_port
+                    && (ip == other_ip || ip.is_unspecified() || other_ip.is_unspecified())
+            };
+            if let Some(other) = ports[index + 1..].iter().find(|other| clashes(other.1, other.2)) {
+                return Err(Conflict::EnvoyPort(one, other.0, port));
+            }
+            if admin_port != 0 && clashes(std::net::Ipv4Addr::LOCALHOST.into(), admin_port) {
+                return Err(Conflict::AdminPort(one, port));
             }
         }
         Ok(())
@@ -225,7 +236,12 @@ impl Args {
 
     pub fn envoy_settings(&self) -> isoline_envoy::Settings {
         let stats_address = (self.envoy.stats_address, self.envoy.stats_port).into();
-        isoline_envoy::Settings { stats_address, ..Default::default() }
+        isoline_envoy::Settings {
+            stats_address,
+            enforced_health_address: self.protection.enforced_health_address(),
+            turnover: self.protection.turnover(),
+            ..Default::default()
+        }
     }
 
     pub fn cluster_options(&self) -> isoline_kube::Options {
@@ -270,7 +286,7 @@ fn identity() -> String {
     format!("{}_{:016x}", host.trim(), fastrand::u64(..))
 }
 
-fn ip(text: &str) -> Result<IpAddr, &'static str> {
+pub fn ip(text: &str) -> Result<IpAddr, &'static str> {
     match text.trim_start_matches('[').trim_end_matches(']') {
         "localhost" => Ok(std::net::Ipv4Addr::LOCALHOST.into()),
         bare => bare.parse().map_err(|_| "expected an IP address, such as 0.0.0.0 or ::"),

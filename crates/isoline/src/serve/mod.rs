@@ -2,6 +2,7 @@
 
 mod args;
 mod port;
+mod protection;
 mod source;
 
 use std::net::SocketAddr;

@@ -4,4 +4,5 @@ mod cluster;
 mod demo;
 mod faults;
 mod files;
+mod protect;
 mod support;
