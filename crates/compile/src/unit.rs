@@ -36,6 +36,17 @@ impl Unit {
         }
     }
 
+    /// The root above an included proxy.
+    pub fn root(&self) -> Option<ObjectRef> {
+        let Self::Included(_, scope) = self else { return None };
+        Some(ObjectRef::new(Kind::HttpProxy, scope.top()?.clone()))
+    }
+
+    /// Whether its diagnostics count towards its object's verdict.
+    pub fn is_judged(&self) -> bool {
+        !matches!(self, Self::Included(_, scope) if scope.mode() == httpproxy::Mode::Detached)
+    }
+
     pub fn compile(&self, context: &mut Context<'_>) -> Outcome {
         match self {
             Self::Root(key) => httpproxy::compile_root(context, key),

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use isoline_base::{Kind, ObjectRef, Str};
-use isoline_model::{Contribution, ListenerProtocol};
+use isoline_base::{Key, Kind, ObjectRef, Str};
+use isoline_model::ListenerProtocol;
 use isoline_resource::{ResourceId, ResourceType};
 
 use crate::host::{Host, Round};
@@ -76,19 +76,25 @@ pub fn culprits<'a>(
         let shared = shared.unwrap_or_default();
         narrow(&shared.parts, message, || precedents.suspect_change(id, message, &shared))
     };
+    // Comparing keys spares the scan from working out every name.
+    let source = names::source_of(name);
+    let is_source = |key: &Key| source.as_ref() == Some(key);
     let objects = match id.kind {
         ResourceType::Runtime => Objects::new(),
         ResourceType::Endpoints => {
-            return Vec::from_iter(
-                names::service_of(name).map(|it| ObjectRef::new(Kind::Service, it)),
-            );
+            return Vec::from_iter(source.map(|key| ObjectRef::new(Kind::Service, key)));
         }
         ResourceType::Cluster => (layouts.flat_map(Layout::hosts).flat_map(Host::routes))
-            .filter(|(_, route)| clusters_of(route).any(|cluster| names::cluster(cluster) == *name))
+            .filter(|(_, route)| {
+                clusters_of(route)
+                    .any(|it| is_source(&it.target.service) && names::cluster(it) == *name)
+            })
             .map(|(owner, _)| &owner.origin)
             .collect(),
         ResourceType::Secret => (layouts.flat_map(Layout::hosts).filter_map(Host::tls_owner))
-            .filter(|owner| secret_of(owner).as_ref() == Some(name))
+            .filter(|owner| {
+                owner.tls.as_ref().is_some_and(|tls| is_source(&tls.certificate.secret))
+            })
             .map(|owner| &owner.origin)
             .collect(),
         ResourceType::Listener => {
@@ -97,10 +103,6 @@ pub fn culprits<'a>(
         ResourceType::Routes => among(layouts.find_map(|layout| table_parts(layout, name))),
     };
     objects.into_iter().cloned().collect()
-}
-
-fn secret_of(contribution: &Contribution) -> Option<Str> {
-    contribution.tls.as_ref().map(|tls| names::secret(&tls.certificate.secret))
 }
 
 /// A plain listener has none: nothing in it comes from an object.

@@ -36,6 +36,8 @@ pub struct Layout {
 #[derive(Default)]
 pub struct Site {
     pub host: Host,
+    /// Whether it had routes at the last flush, served or not.
+    routed: bool,
     /// A hash of its routes, while it is served.
     digest: Option<u64>,
     /// Set while it is served over TLS.
@@ -192,6 +194,8 @@ impl Layout {
             }
             if site.is_served() != was_served {
                 self.served = if was_served { self.served - 1 } else { self.served + 1 };
+            }
+            if std::mem::replace(&mut site.routed, site.host.has_routes()) != site.routed {
                 came_or_went.push(name.clone());
             }
             if site.host.is_empty() {
@@ -245,12 +249,13 @@ impl Layout {
         Change::Put(table.finish())
     }
 
-    /// The other served hosts that `wildcard` would match. None if it is a plain name.
+    /// The other hosts with routes that `wildcard` would match, including those that are closed
+    /// for want of a certificate. None if it is a plain name.
     fn hosts_under<'a>(&'a self, wildcard: &'a Str) -> impl Iterator<Item = &'a Str> {
         wildcard.strip_prefix('*').into_iter().flat_map(move |suffix| {
             (self.sites.range(HostName(suffix.into())..))
                 .take_while(move |(name, _)| name.0.ends_with(suffix))
-                .filter(move |(name, site)| site.is_served() && name.0 != *wildcard)
+                .filter(move |(name, site)| site.routed && name.0 != *wildcard)
                 .map(|(name, _)| &name.0)
         })
     }

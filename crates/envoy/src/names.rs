@@ -77,9 +77,9 @@ pub fn assignment(target: &ServicePort) -> String {
     }
 }
 
-/// The service that an assignment is named after.
-pub fn service_of(assignment: &str) -> Option<Key> {
-    let mut parts = assignment.split('/');
+/// The object that an assignment, a cluster or a secret is named after.
+pub fn source_of(name: &str) -> Option<Key> {
+    let mut parts = name.split('/');
     Some(Key::new(parts.next()?, parts.next()?))
 }
 

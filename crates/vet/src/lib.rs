@@ -12,4 +12,4 @@ mod regex;
 pub use host::{HostError, host};
 pub use http::{HttpError, header_name, header_value, match_header_name, path, query_name};
 pub use key_pair::{KeyPair, KeyPairError, PemError, key_pair};
-pub use regex::{RegexError, escape, regex};
+pub use regex::{RegexError, escape, regex, regex_size};

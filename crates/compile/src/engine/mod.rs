@@ -49,7 +49,7 @@ pub struct Compiler {
     readers: Readers,
     /// By depth, so that no unit is compiled only to be dropped by its parent.
     stale: BTreeSet<(usize, NodeId)>,
-    /// Nodes that keep their previous outcome until a Secret arrives.
+    /// Nodes that keep their previous outcome until a Secret arrives, for them or for their root.
     pending: HashSet<NodeId>,
     /// Objects whose verdict may have changed.
     unreported: BTreeSet<ObjectRef>,
@@ -87,8 +87,7 @@ impl Compiler {
             }
         };
         for input in changed {
-            let readers = self.readers.of(&input);
-            self.stale.extend(readers.map(|id| (self.nodes[id].unit.depth(), id)));
+            self.invalidate(&input);
             match input {
                 Input::Object(Kind::Secret, key) => self.doubtful_secrets.push(key),
                 Input::Object(kind @ (Kind::HttpProxy | Kind::Ingress), key) => {
@@ -108,6 +107,7 @@ impl Compiler {
         while let Some((_, id)) = self.stale.pop_first() {
             self.compile(id);
         }
+        self.cancel_out();
         for key in mem::take(&mut self.doubtful_secrets) {
             if !self.readers.any(&Input::Object(Kind::Secret, key.clone())) {
                 self.store.withhold_secret(&key);
@@ -129,7 +129,7 @@ impl Compiler {
     /// The verdict on a route object, as of the last [`Self::settle`]. `None` if it is unknown.
     pub fn verdict(&self, object: &ObjectRef) -> Option<Verdict> {
         let revision = self.store.revision(object)?;
-        let mut units = self.units_of(object).peekable();
+        let mut units = self.judges_of(object).peekable();
         let diagnostics: BTreeSet<_> = if units.peek().is_none() {
             httpproxy::orphan_diagnostics(&mut Context::new(&self.store), &object.key).collect()
         } else {
@@ -140,6 +140,14 @@ impl Compiler {
 
     fn units_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
         self.readers.of(&Input::Object(object.kind, object.key.clone()))
+    }
+
+    fn judges_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
+        self.units_of(object).filter(|&id| self.nodes[id].unit.is_judged())
+    }
+
+    fn invalidate(&mut self, input: &Input) {
+        self.stale.extend(self.readers.of(input).map(|id| (self.nodes[id].unit.depth(), id)));
     }
 
     fn route_object_changed(&mut self, object: ObjectRef) {
@@ -155,7 +163,7 @@ impl Compiler {
     fn add(&mut self, unit: Unit) -> NodeId {
         let (object, depth) = (unit.object(), unit.depth());
         let own = Input::Object(object.kind, object.key.clone());
-        if !self.readers.any(&own) {
+        if self.judges_of(&object).next().is_none() {
             self.unreported.insert(object);
         }
         let id = self.nodes.insert(Node {
@@ -175,9 +183,9 @@ impl Compiler {
         let node = self.nodes.remove(id);
         self.stale.remove(&(node.unit.depth(), id));
         self.pending.remove(&id);
-        self.output.delta.removed.extend(node.contributions);
+        self.extend_delta(Vec::new(), node.contributions.into());
         let object = node.unit.object();
-        if !node.diagnostics.is_empty() || self.units_of(&object).next().is_none() {
+        if !node.diagnostics.is_empty() || self.judges_of(&object).next().is_none() {
             self.unreported.insert(object);
         }
         for child in node.children {
@@ -186,6 +194,11 @@ impl Compiler {
     }
 
     fn compile(&mut self, id: NodeId) {
+        if self.root_is_pending(id) {
+            // Only the root checks the limits on includes, and it has not had its say.
+            self.pending.insert(id);
+            return;
+        }
         let mut context = Context::new(&self.store);
         let outcome = self.nodes[id].unit.compile(&mut context);
         let (reads, awaited) = context.finish();
@@ -196,7 +209,7 @@ impl Compiler {
             self.pending.insert(id);
             return;
         }
-        self.pending.remove(&id);
+        self.stop_waiting(id);
 
         let node = &mut self.nodes[id];
         if *node.diagnostics != outcome.diagnostics {
@@ -205,6 +218,26 @@ impl Compiler {
         }
         self.set_contributions(id, outcome.contributions);
         self.set_children(id, outcome.children);
+    }
+
+    fn root_is_pending(&self, id: NodeId) -> bool {
+        !self.pending.is_empty()
+            && (self.nodes[id].unit.root())
+                .is_some_and(|root| self.units_of(&root).any(|root| self.pending.contains(&root)))
+    }
+
+    /// Lets the units that were held back below `id` go on.
+    fn stop_waiting(&mut self, id: NodeId) {
+        if !self.pending.remove(&id) || self.nodes[id].unit.depth() > 0 {
+            return;
+        }
+        let mut below = self.nodes[id].children.to_vec();
+        while let Some(child) = below.pop() {
+            below.extend(&self.nodes[child].children);
+            if self.pending.contains(&child) {
+                self.stale.insert((self.nodes[child].unit.depth(), child));
+            }
+        }
     }
 
     fn set_reads(&mut self, id: NodeId, new: Box<[Input]>) {
@@ -228,18 +261,40 @@ impl Compiler {
         };
         let old = mem::take(&mut self.nodes[id].contributions);
         let mut old: HashMap<_, _> = old.into_iter().map(|each| (place(&each), each)).collect();
-        let delta = &mut self.output.delta;
+        let (mut added, mut removed) = (Vec::new(), Vec::new());
         let kept_or_added = |new: Contribution| match old.remove(&place(&new)) {
             Some(same) if *same == new => same,
             different => {
                 let new = Arc::new(new);
-                delta.removed.extend(different);
-                delta.added.push(new.clone());
+                removed.extend(different);
+                added.push(new.clone());
                 new
             }
         };
         self.nodes[id].contributions = new.into_iter().map(kept_or_added).collect();
-        delta.removed.extend(old.into_values());
+        removed.extend(old.into_values());
+        self.extend_delta(added, removed);
+    }
+
+    fn extend_delta(&mut self, added: Vec<Arc<Contribution>>, removed: Vec<Arc<Contribution>>) {
+        // Additions first, so that replacing a certificate never leaves its host without one.
+        let steps =
+            (added.iter().map(|each| (each, 1))).chain(removed.iter().map(|each| (each, -1)));
+        for (contribution, step) in steps {
+            if let Some(input) = self.store.count(contribution, step) {
+                self.invalidate(&input);
+            }
+        }
+        self.output.delta.added.extend(added);
+        self.output.delta.removed.extend(removed);
+    }
+
+    /// An Ingress that was compiled before its host got a certificate is compiled twice.
+    fn cancel_out(&mut self) {
+        let Delta { added, removed } = &mut self.output.delta;
+        let mut gone: HashSet<_> = removed.iter().map(Arc::as_ptr).collect();
+        added.retain(|each| !gone.remove(&Arc::as_ptr(each)));
+        removed.retain(|each| gone.contains(&Arc::as_ptr(each)));
     }
 
     /// Children that are still wanted, in the same scope, are not compiled again.

@@ -10,7 +10,12 @@ use isoline_model::{
 };
 
 use crate::policy::host::lower_case;
-use crate::policy::ignored;
+use crate::policy::{ignored, regex};
+
+/// Envoy refuses a request whose head is longer, so no longer path could match.
+const LONGEST_PATH: usize = 60 * 1024;
+/// Each route below an include repeats the include's conditions.
+const MOST_CONDITIONS: usize = 256;
 
 /// The match for `written` under the conditions `inherited`, whose path is a prefix.
 pub(super) fn narrow(
@@ -19,6 +24,10 @@ pub(super) fn narrow(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<RouteMatch, Diagnostic> {
     let path = path(&inherited.path, written)?;
+    if inherited.headers.len() + inherited.query.len() + written.len() > MOST_CONDITIONS {
+        let message = format_args!("over {MOST_CONDITIONS} conditions, counting inherited ones");
+        return Err(Diagnostic::new(Topic::RouteError, Reason::FieldNotValid, message));
+    }
 
     let mut headers = inherited.headers.to_vec();
     for condition in written.iter().filter_map(|condition| condition.header.as_deref()) {
@@ -43,18 +52,51 @@ pub(super) fn narrow(
     Ok(RouteMatch::new(path, headers, query))
 }
 
-/// The path condition of `written`, behind the prefix `inherited`.
-pub(super) fn path(inherited: &PathMatch, written: &[Condition]) -> Result<PathMatch, Diagnostic> {
-    type Make = fn(Str) -> PathMatch;
-    let mut given = written.iter().flat_map(|condition| {
-        let kinds: [(_, Make); 3] = [
-            (&condition.prefix, PathMatch::Prefix),
-            (&condition.exact, PathMatch::Exact),
-            (&condition.regex, PathMatch::Regex),
-        ];
-        kinds.into_iter().filter(|(text, _)| !text.is_empty())
+/// What is left of `written` without the conditions that are at fault. It may take more requests
+/// than its author meant, but no fewer.
+pub(super) fn widest(inherited: &RouteMatch, written: &[Condition]) -> RouteMatch {
+    narrow(inherited, written, &mut Vec::new()).unwrap_or_else(|_| {
+        let path =
+            path(&inherited.path, written).unwrap_or_else(|_| prefix_meant(inherited, written));
+        RouteMatch { path, ..inherited.clone() }
+    })
+}
+
+/// The literal start of the first path in `written`, whatever its kind, behind `inherited`.
+pub(super) fn prefix_meant(inherited: &RouteMatch, written: &[Condition]) -> PathMatch {
+    let literal = paths(written).next().map_or("", |(kind, text)| match kind {
+        PathKind::Regex if text.contains('|') => "",
+        PathKind::Regex => {
+            let text = text.trim_start_matches('^');
+            let end = text.find(|c| r"\.+*?()[{$".contains(c)).unwrap_or(text.len());
+            let optional_last = text[end..].starts_with(['*', '?', '{']);
+            &text[..text.floor_char_boundary(end.saturating_sub(optional_last.into()))]
+        }
+        PathKind::Prefix | PathKind::Exact => text,
     });
-    let Some((text, make)) = given.next() else { return Ok(inherited.clone()) };
+    let repaired = Condition { prefix: format!("/{literal}").into(), ..Condition::default() };
+    let narrower = (!literal.is_empty()).then(|| path(&inherited.path, &[repaired]).ok());
+    narrower.flatten().unwrap_or_else(|| inherited.path.clone())
+}
+
+#[derive(Clone, Copy)]
+enum PathKind {
+    Prefix,
+    Exact,
+    Regex,
+}
+
+fn paths(written: &[Condition]) -> impl Iterator<Item = (PathKind, &Str)> {
+    let all = written.iter().flat_map(|Condition { prefix, exact, regex, .. }| {
+        [(PathKind::Prefix, prefix), (PathKind::Exact, exact), (PathKind::Regex, regex)]
+    });
+    all.filter(|(_, text)| !text.is_empty())
+}
+
+/// The path condition of `written`, behind the prefix `inherited`.
+fn path(inherited: &PathMatch, written: &[Condition]) -> Result<PathMatch, Diagnostic> {
+    let mut given = paths(written);
+    let Some((kind, text)) = given.next() else { return Ok(inherited.clone()) };
     if given.next().is_some() {
         return Err(path_fault("give at most one of prefix, exact and regex"));
     }
@@ -67,19 +109,23 @@ pub(super) fn path(inherited: &PathMatch, written: &[Condition]) -> Result<PathM
     };
     let own = collapse_slashes(text);
     let refused = |error: &dyn Display| path_fault(format_args!("{text:?}: {error}"));
-    if !matches!(make(Str::default()), PathMatch::Regex(_)) {
+    let literal = || {
         let joined = format!("{above}{own}");
-        isoline_vet::path(&joined).map_err(|error| refused(&error))?;
-        return Ok(make(joined.into()));
+        if joined.len() > LONGEST_PATH {
+            return Err(path_fault(format_args!("it is over {LONGEST_PATH} bytes long")));
+        }
+        isoline_vet::path(&joined).map(|()| joined.into()).map_err(|error| refused(&error))
+    };
+    match kind {
+        PathKind::Prefix => literal().map(PathMatch::Prefix),
+        PathKind::Exact => literal().map(PathMatch::Exact),
+        PathKind::Regex => {
+            let joined = regex::behind_prefix(above, &own);
+            // Alone too, or an unmatched parenthesis could close the group around it.
+            let checked = isoline_vet::regex(&own).and_then(|()| isoline_vet::regex(&joined));
+            checked.map(|()| PathMatch::Regex(joined.into())).map_err(|error| refused(&error))
+        }
     }
-    isoline_vet::regex(&own).map_err(|error| refused(&error))?;
-    if above.is_empty() {
-        return Ok(make(own.into()));
-    }
-    // The group keeps an alternation from reaching outside the prefix that was delegated.
-    let joined = format!("{}(?:{own})", isoline_vet::escape(above));
-    isoline_vet::regex(&joined).map_err(|error| refused(&error))?;
-    Ok(make(joined.into()))
 }
 
 fn collapse_slashes(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use isoline_api::httpproxy::{self as wire, VirtualHost};
 use isoline_api::record::HttpProxy;
-use isoline_model::{Action, Route, RouteMatch};
+use isoline_model::{Action, Route};
 
 use super::scope::Placed;
 use super::{Scope, UNAVAILABLE, conditions};
@@ -18,7 +18,7 @@ pub(super) fn closed_routes(proxy: &HttpProxy, scope: &Scope) -> Vec<Placed> {
     if !whole_host && !in_doubt("") && !spec.routes.iter().any(guards_route) {
         return Vec::new();
     }
-    (spec.routes.iter().map(|route| widest_match(scope.conditions(), route)))
+    (spec.routes.iter().map(|route| conditions::widest(scope.conditions(), &route.conditions)))
         .chain(whole_host.then(|| scope.conditions().clone()))
         .map(|matches| Placed {
             route: Route { matches, action: Action::Respond(UNAVAILABLE) },
@@ -40,12 +40,4 @@ fn guards_route(route: &wire::Route) -> bool {
         || route.jwt_verification_policy.is_some()
         || !route.ip_allow_policy.is_empty()
         || !route.ip_deny_policy.is_empty()
-}
-
-/// The route's match, leaving out whichever conditions are themselves at fault.
-fn widest_match(inherited: &RouteMatch, route: &wire::Route) -> RouteMatch {
-    conditions::narrow(inherited, &route.conditions, &mut Vec::new()).unwrap_or_else(|_| {
-        let path = conditions::path(&inherited.path, &route.conditions);
-        RouteMatch { path: path.unwrap_or_else(|_| inherited.path.clone()), ..inherited.clone() }
-    })
 }

@@ -1,4 +1,4 @@
-//! Includes, and the limits that keep a tree of them small.
+//! Includes.
 
 use std::sync::Arc;
 
@@ -8,16 +8,10 @@ use isoline_base::Key;
 use isoline_model::{Diagnostic, Reason, RouteMatch, Topic};
 
 use super::scope::everything;
-use super::{Scope, at, conditions};
+use super::survey::Survey;
+use super::{Mode, Scope, at, conditions};
 use crate::store::{Context, Shape};
 use crate::unit::Unit;
-
-/// The longest chain of includes.
-const MOST_DEPTH: usize = 32;
-/// The most units below one include of a root. An object counts once for each chain to it.
-const MOST_BELOW_INCLUDE: usize = 50_000;
-/// The most below all the includes of a root together, refused ones included.
-const MOST_BELOW_ROOT: usize = 250_000;
 
 #[derive(Default)]
 pub(super) struct Included {
@@ -37,30 +31,33 @@ pub(super) fn compile(
     key: &Key,
     spec: &Spec,
     scope: &Scope,
-    serving: bool,
+    mode: Mode,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Included {
     let mut included = Included::default();
     let mut seen = HashSet::new();
     // The root measures the whole tree, so that those below it need not.
-    let mut survey = (scope.depth() == 0).then_some(Survey { allowance: MOST_BELOW_ROOT });
+    let mut survey = (scope.depth() == 0).then(Survey::new);
     for (index, include) in spec.includes.iter().enumerate() {
         let mut notes = Vec::new();
-        match narrowed(scope, include, &mut seen, &mut notes) {
-            Err(fault) => notes.push(fault),
-            Ok(matches) => {
-                let target = include_target(key, include);
-                match check_target(context, &target, survey.as_mut()) {
-                    Ok(()) => {
-                        let below = scope.below(key, index, matches, serving);
-                        included.children.push(Unit::Included(target, Arc::new(below)));
-                    }
-                    Err(fault) => {
-                        notes.push(fault);
-                        included
-                            .dangling
-                            .extend((!include.conditions.is_empty()).then_some(matches));
-                    }
+        let target = include_target(key, include);
+        let reachable = check_target(context, &target, survey.as_mut());
+        let mut follow = |matches, mode| {
+            let below = scope.below(key, index, matches, mode);
+            included.children.push(Unit::Included(target.clone(), Arc::new(below)));
+        };
+        match (narrowed(scope, include, &mut seen, &mut notes), reachable) {
+            (Ok(matches), Ok(())) => follow(matches, mode),
+            (Ok(matches), Err(fault)) => {
+                notes.push(fault);
+                included.dangling.extend((!include.conditions.is_empty()).then_some(matches));
+            }
+            (Err(fault), reachable) => {
+                notes.push(fault);
+                if reachable.is_ok() {
+                    let path = conditions::prefix_meant(scope.conditions(), &include.conditions);
+                    let widest = conditions::widest(scope.conditions(), &include.conditions);
+                    follow(RouteMatch { path, ..widest }, Mode::Detached);
                 }
             }
         }
@@ -112,52 +109,6 @@ fn check_target(
             let message = format_args!("HTTPProxy {target} has a virtual host of its own");
             Err(fault(Reason::RootIncludesRoot, message))
         }
-        Shape::Child(below)
-            if survey.is_some_and(|survey| !survey.fits(context, target, &below)) =>
-        {
-            let message = format_args!(
-                "the includes below {target} pass a limit: {MOST_DEPTH} levels, \
-                 {MOST_BELOW_INCLUDE} for one include or {MOST_BELOW_ROOT} for the host"
-            );
-            Err(fault(Reason::IncludeLimitExceeded, message))
-        }
-        Shape::Child(_) => Ok(()),
+        Shape::Child(_) => survey.map_or(Ok(()), |survey| survey.admit(context, target)),
     }
-}
-
-/// Counts the units that includes would make, without making them.
-struct Survey {
-    allowance: usize,
-}
-
-impl Survey {
-    fn fits(&mut self, context: &mut Context<'_>, target: &Key, below: &[Key]) -> bool {
-        let granted = self.allowance.min(MOST_BELOW_INCLUDE);
-        let mut left = granted;
-        let fits = walk(context, &mut vec![target.clone()], below, &mut left);
-        self.allowance -= granted - left;
-        fits
-    }
-}
-
-fn walk(
-    context: &mut Context<'_>,
-    chain: &mut Vec<Key>,
-    targets: &[Key],
-    left: &mut usize,
-) -> bool {
-    targets.iter().all(|target| {
-        if *left == 0 || chain.len() == MOST_DEPTH {
-            return false;
-        }
-        *left -= 1;
-        if chain.contains(target) {
-            return true;
-        }
-        let Shape::Child(below) = context.shape(target) else { return true };
-        chain.push(target.clone());
-        let fits = walk(context, chain, &below, left);
-        chain.pop();
-        fits
-    })
 }

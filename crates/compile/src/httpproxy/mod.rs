@@ -10,6 +10,7 @@ mod rewrite;
 mod root;
 mod route;
 mod scope;
+mod survey;
 mod unsupported;
 
 use isoline_api::record::HttpProxy;
@@ -19,7 +20,8 @@ use isoline_model::{Action, Diagnostic, HostTls, Reason, Route, Topic};
 pub(crate) use self::includes::include_target;
 pub(crate) use self::root::compile_root;
 use self::scope::Placed;
-pub(crate) use self::scope::Scope;
+pub(crate) use self::scope::{Mode, Scope};
+use crate::policy::regex::RegexBudget;
 use crate::store::Context;
 use crate::unit::Outcome;
 
@@ -70,10 +72,12 @@ fn compile_body(
         unreadable_fields(proxy).chain(unsupported::fields(&proxy.spec)).collect();
     let mut usable = diagnostics.is_empty();
     let mut declared = Vec::new();
-    if usable {
+    if usable && scope.mode() != Mode::Detached {
+        let mut budget = RegexBudget::default();
         for (index, written) in proxy.spec.routes.iter().enumerate() {
             let mut notes = Vec::new();
-            match route::compile(context, &key.namespace, written, scope, &mut notes) {
+            let compiled = route::compile(context, &key.namespace, written, scope, &mut notes);
+            match compiled.and_then(|route| budget.charge(&route.matches).map(|()| route)) {
                 Ok(route) => declared.push(Placed { route, insecure: written.permit_insecure }),
                 Err(fault) => {
                     notes.push(fault);
@@ -84,10 +88,10 @@ fn compile_body(
         }
     }
 
-    let serving = usable && scope.is_serving();
-    let included = includes::compile(context, key, &proxy.spec, scope, serving, &mut diagnostics);
+    let mode = if usable { scope.mode() } else { scope.mode().max(Mode::Judged) };
+    let included = includes::compile(context, key, &proxy.spec, scope, mode, &mut diagnostics);
     let mut implied = Vec::new();
-    if serving {
+    if mode == Mode::Served {
         implied = rewrite::normalise(&mut declared);
         implied.extend(included.dangling.into_iter().map(|matches| Placed {
             route: Route { matches, action: Action::Respond(BAD_GATEWAY) },

@@ -5,7 +5,7 @@ use isoline_api::record::HttpProxy;
 use isoline_base::{Key, Str};
 use isoline_model::{Diagnostic, HostTls, Reason, Topic};
 
-use super::{Scope, compile_body, guard, unreadable_fields, unsupported};
+use super::{Mode, Scope, compile_body, unreadable_fields, unsupported};
 use crate::policy::host::lower_case;
 use crate::policy::tls;
 use crate::store::Context;
@@ -17,32 +17,29 @@ const MOST_CLAIMANTS_NAMED: usize = 10;
 pub(crate) fn compile_root(context: &mut Context<'_>, key: &Key) -> Outcome {
     let Some(proxy) = context.own_proxy(key) else { return Outcome::default() };
     let Some(virtual_host) = &proxy.spec.virtualhost else { return Outcome::default() };
-    let mut outcome = Outcome::default();
-    let mut notes = Vec::new();
-
-    let fault = match permitted_host(context, key, virtual_host) {
-        Err(fault) => fault,
-        Ok(host) => match admit(context, key, proxy, virtual_host, &host, &mut notes) {
-            Ok(tls) => {
-                let scope = Scope::root(host, tls.is_some());
-                outcome = compile_body(context, key, proxy, &scope, tls);
-                outcome.diagnostics.extend(notes);
-                return outcome;
-            }
-            Err(fault) => {
-                // Also closed over HTTPS, in case an Ingress gives the host a certificate.
-                let scope = Scope::root(host, virtual_host.tls.is_some());
-                let closed = guard::closed_routes(proxy, &scope);
-                outcome.contributions =
-                    scope.contributions(context.settings(), key, None, closed, Vec::new());
-                fault
-            }
-        },
+    let refusal = |fault| {
+        unreadable_fields(proxy).chain(unsupported::fields(&proxy.spec)).chain([fault]).collect()
     };
-    outcome.diagnostics = (unreadable_fields(proxy).chain(unsupported::fields(&proxy.spec)))
-        .chain(notes)
-        .chain([fault])
-        .collect();
+    let host = match permitted_host(context, key, virtual_host) {
+        Ok(host) => host,
+        Err(fault) => return Outcome { diagnostics: refusal(fault), ..Outcome::default() },
+    };
+    let mut notes = Vec::new();
+    let mut outcome = match admit(context, key, proxy, virtual_host, &host, &mut notes) {
+        Ok(tls) => {
+            let scope = Scope::root(host, tls.is_some(), Mode::Served);
+            compile_body(context, key, proxy, &scope, tls)
+        }
+        Err(fault) => {
+            // Closed over HTTPS too, where a wildcard or an Ingress may have a certificate.
+            let scope = Scope::root(host, virtual_host.tls.is_some(), Mode::Detached);
+            Outcome {
+                diagnostics: refusal(fault),
+                ..compile_body(context, key, proxy, &scope, None)
+            }
+        }
+    };
+    outcome.diagnostics.extend(notes);
     outcome
 }
 

@@ -14,12 +14,21 @@ use crate::unit::Tier;
 pub(crate) struct Scope {
     host: Str,
     has_tls: bool,
-    /// False below an invalid proxy: the object is judged, but its routes are not served.
-    serving: bool,
+    mode: Mode,
     /// Its path is always a prefix.
     conditions: RouteMatch,
     /// The includers from the root down, each with the index of the include that was followed.
     chain: Box<[(Key, u32)]>,
+}
+
+/// What becomes of the proxies in a scope. A scope's mode is never before its parent's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Mode {
+    Served,
+    /// Below a proxy that lost its routes. Judged, but only closed routes are served.
+    Judged,
+    /// Below a host or an include that was refused. An orphan, but for its closed routes.
+    Detached,
 }
 
 /// A route, and whether a host with TLS also serves it over HTTP rather than redirecting.
@@ -29,8 +38,8 @@ pub(super) struct Placed {
 }
 
 impl Scope {
-    pub(super) fn root(host: Str, has_tls: bool) -> Self {
-        Self { host, has_tls, serving: true, conditions: everything(), chain: Box::default() }
+    pub(super) fn root(host: Str, has_tls: bool, mode: Mode) -> Self {
+        Self { host, has_tls, mode, conditions: everything(), chain: Box::default() }
     }
 
     /// The scope of include number `index` of `includer`, which itself stands in this scope.
@@ -39,13 +48,13 @@ impl Scope {
         includer: &Key,
         index: usize,
         conditions: RouteMatch,
-        serving: bool,
+        mode: Mode,
     ) -> Self {
         let link = (includer.clone(), u32::try_from(index).unwrap_or(u32::MAX));
         Self {
             host: self.host.clone(),
             has_tls: self.has_tls,
-            serving,
+            mode: mode.max(self.mode),
             conditions,
             chain: self.chain.iter().cloned().chain([link]).collect(),
         }
@@ -55,8 +64,13 @@ impl Scope {
         self.chain.len()
     }
 
-    pub(super) fn is_serving(&self) -> bool {
-        self.serving
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// The root that this scope descends from, unless it is the root's own.
+    pub fn top(&self) -> Option<&Key> {
+        self.chain.first().map(|(root, _)| root)
     }
 
     pub(super) fn conditions(&self) -> &RouteMatch {

@@ -12,6 +12,7 @@ use isoline_model::{Action, Contribution, Diagnostic, HostTls, Reason, Route, To
 
 use self::annotations::Options;
 use crate::policy::host::lower_case;
+use crate::policy::regex::RegexBudget;
 use crate::policy::{ignored, tls};
 use crate::store::Context;
 use crate::unit::{Outcome, Tier};
@@ -30,6 +31,7 @@ struct Compilation<'a, 'store> {
     key: &'a Key,
     ingress: &'a Ingress,
     options: Options<'a>,
+    budget: RegexBudget,
     outcome: Outcome,
 }
 
@@ -37,7 +39,8 @@ pub(crate) fn compile(context: &mut Context<'_>, key: &Key) -> Outcome {
     let mut outcome = Outcome::default();
     let Some(ingress) = context.own_ingress(key) else { return outcome };
     let options = Options::read(&ingress.annotations, &mut outcome.diagnostics);
-    let mut compilation = Compilation { context, key, ingress, options, outcome };
+    let mut compilation =
+        Compilation { context, key, ingress, options, budget: RegexBudget::default(), outcome };
 
     let mut hosts = BTreeMap::new();
     for entry in &ingress.tls {
@@ -89,13 +92,13 @@ impl Compilation<'_, '_> {
     }
 
     fn add_path(&mut self, hosts: &mut BTreeMap<Str, Host>, written: &IngressPath) {
-        let Self { context, key, options, outcome: Outcome { diagnostics, .. }, .. } = self;
+        let Self { context, key, options, budget, outcome: Outcome { diagnostics, .. }, .. } = self;
         let host =
             if written.host.is_empty() { Ok(EVERY_HOST.into()) } else { host_name(&written.host) };
         let compiled = host.and_then(|host| {
             let route =
                 path::compile(context, &key.namespace, &host, written, options, diagnostics)?;
-            Ok((host, route))
+            budget.charge(&route.matches).map(|()| (host, route))
         });
         match compiled {
             Ok((host, route)) => hosts.entry(host).or_default().routes.push(Arc::new(route)),
@@ -110,7 +113,7 @@ impl Compilation<'_, '_> {
         for (host, Host { tls, routes }) in hosts {
             let http = self.http_routes(&routes);
             // One Ingress may hold the certificate for the paths of many.
-            let secure = host != EVERY_HOST && self.context.any_ingress_has_tls_for(&host);
+            let secure = tls.is_some() || self.context.any_ingress_has_certificate_for(&host);
             let https = if secure { routes.into() } else { Box::default() };
             for (listener, routes, tls) in
                 [(&settings.http, http, None), (&settings.https, https, tls)]

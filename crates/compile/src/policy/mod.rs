@@ -2,6 +2,7 @@
 
 pub mod headers;
 pub mod host;
+pub mod regex;
 pub mod retry;
 pub mod service;
 pub mod timeout;

@@ -21,9 +21,18 @@ pub(crate) enum Lookup<T> {
 pub(crate) enum Shape {
     Missing,
     Root,
-    /// Can be included, and includes these in turn.
-    Child(Vec<Key>),
+    Child(Child),
 }
+
+/// An HTTPProxy that can be included.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Child {
+    pub includes: Vec<Key>,
+    /// Its routes, services, conditions and includes, rounded up so that few edits change it.
+    pub weight: usize,
+}
+
+const LEAST_WEIGHT: usize = 16;
 
 impl Shape {
     pub(super) fn of(key: &Key, proxy: Option<&HttpProxy>) -> Self {
@@ -31,7 +40,15 @@ impl Shape {
             None => Self::Missing,
             Some(spec) if spec.virtualhost.is_some() => Self::Root,
             Some(spec) => {
-                Self::Child(spec.includes.iter().map(|each| include_target(key, each)).collect())
+                let of_routes = spec
+                    .routes
+                    .iter()
+                    .map(|route| 1 + route.conditions.len() + route.services.len());
+                let size = spec.includes.len() + of_routes.sum::<usize>();
+                Self::Child(Child {
+                    includes: spec.includes.iter().map(|each| include_target(key, each)).collect(),
+                    weight: size.next_power_of_two().max(LEAST_WEIGHT),
+                })
             }
         }
     }
@@ -83,9 +100,9 @@ impl<'a> Context<'a> {
         self.store.claimants_by_host.get(host).map_or(&[], |claimants| claimants)
     }
 
-    pub fn any_ingress_has_tls_for(&mut self, host: &Str) -> bool {
+    pub fn any_ingress_has_certificate_for(&mut self, host: &Str) -> bool {
         self.reads.push(Input::IngressTls(host.clone()));
-        self.store.ingress_tls_mentions_by_host.contains_key(host)
+        self.store.ingress_certificates_by_host.contains_key(host)
     }
 
     pub fn service(&mut self, key: &Key) -> Option<&'a Service> {

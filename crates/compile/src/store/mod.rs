@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use isoline_api::Record;
 use isoline_api::record::{Delegation, HttpProxy, Ingress, Secret, Service};
 use isoline_base::{Key, Kind, ObjectRef, Revision, Str};
+use isoline_model::Contribution;
 use smallvec::SmallVec;
 
 pub(crate) use context::{Context, Lookup, Shape};
@@ -29,7 +30,7 @@ pub(crate) enum Input {
     Shape(Key),
     /// The roots that claim a host.
     Claimants(Str),
-    /// Whether any Ingress lists a host under `tls`.
+    /// Whether any Ingress gives a host a usable certificate. The one input that units make.
     IngressTls(Str),
     /// The certificate delegations of a namespace.
     Delegations(Str),
@@ -44,7 +45,7 @@ pub(crate) struct Store {
     delegations_by_namespace: HashMap<Str, HashMap<Str, Delegation>>,
     /// Sorted.
     claimants_by_host: HashMap<Str, SmallVec<[Key; 1]>>,
-    ingress_tls_mentions_by_host: HashMap<Str, usize>,
+    ingress_certificates_by_host: HashMap<Str, usize>,
 }
 
 impl Store {
@@ -57,7 +58,7 @@ impl Store {
             secrets: Secrets::default(),
             delegations_by_namespace: HashMap::new(),
             claimants_by_host: HashMap::new(),
-            ingress_tls_mentions_by_host: HashMap::new(),
+            ingress_certificates_by_host: HashMap::new(),
         }
     }
 
@@ -101,6 +102,18 @@ impl Store {
     /// Drops the data of a Secret that nothing reads.
     pub fn withhold_secret(&mut self, key: &Key) {
         self.secrets.withhold(key);
+    }
+
+    /// Notes that a contribution came (+1) or went (-1), and returns the input that this changed.
+    pub fn count(&mut self, contribution: &Contribution, step: isize) -> Option<Input> {
+        let Contribution { origin, host, tls, .. } = contribution;
+        if origin.kind != Kind::Ingress || tls.is_none() {
+            return None;
+        }
+        let before = self.ingress_certificates_by_host.get(host).copied().unwrap_or(0);
+        let after = before.saturating_add_signed(step);
+        replace(&mut self.ingress_certificates_by_host, host, (after > 0).then_some(after));
+        (before == 0 || after == 0).then(|| Input::IngressTls(host.clone()))
     }
 
     /// The unit that `object` makes by itself, with nothing including it.
@@ -161,29 +174,8 @@ impl Store {
     }
 
     fn set_ingress(&mut self, key: Key, new: Option<Arc<Ingress>>) -> Vec<Input> {
-        let old = replace(&mut self.ingresses, &key, new.clone());
-        if old == new {
-            return Vec::new();
-        }
-        let mut changed = vec![Input::Object(Kind::Ingress, key)];
-        // New before old, so that a host in both never touches zero.
-        for host in tls_hosts(new.as_deref()) {
-            let mentions = self.ingress_tls_mentions_by_host.entry(host.clone()).or_default();
-            *mentions += 1;
-            if *mentions == 1 {
-                changed.push(Input::IngressTls(host));
-            }
-        }
-        for host in tls_hosts(old.as_deref()) {
-            match self.ingress_tls_mentions_by_host.get_mut(&host) {
-                Some(mentions) if *mentions > 1 => *mentions -= 1,
-                _ => {
-                    self.ingress_tls_mentions_by_host.remove(&host);
-                    changed.push(Input::IngressTls(host));
-                }
-            }
-        }
-        changed
+        let old = replace(&mut self.ingresses, &key, new);
+        object_if(old.as_ref() != self.ingresses.get(&key), Kind::Ingress, key)
     }
 
     fn set_service(&mut self, key: Key, new: Option<Service>) -> Vec<Input> {
@@ -199,11 +191,6 @@ impl Store {
         }
         changed.then_some(Input::Delegations(key.namespace)).into_iter().collect()
     }
-}
-
-fn tls_hosts(ingress: Option<&Ingress>) -> impl Iterator<Item = Str> {
-    let entries = ingress.into_iter().flat_map(|ingress| &ingress.tls);
-    entries.flat_map(|entry| &entry.hosts).map(lower_case)
 }
 
 fn object_if(changed: bool, kind: Kind, key: Key) -> Vec<Input> {

@@ -103,7 +103,9 @@ impl Pipeline {
         if self.published {
             self.publish();
         }
-        if rejections_changed {
+        // An object may have come to use a rejected resource, or stopped using it.
+        let model_changed = !delta.added.is_empty() || !delta.removed.is_empty();
+        if rejections_changed || model_changed {
             let affected = self.verdicts.blame(&self.cache.rejections(), &self.renderer);
             let fresh = |object| Report { verdict: self.compiler.verdict(&object), object };
             reports.extend(affected.into_iter().map(fresh));

@@ -11,6 +11,9 @@ use isoline_xds::Rejection;
 
 use super::metrics::Metrics;
 
+/// Each takes a scan of the model. Any further rejection is only logged and counted.
+const MOST_BLAMED: usize = 64;
+
 pub(super) struct Verdicts {
     /// Only those that have a diagnostic.
     last: HashMap<ObjectRef, Verdict>,
@@ -26,7 +29,7 @@ impl Verdicts {
     /// Takes `rejections` as all that now stand, and returns the objects that this affects.
     pub fn blame(&mut self, rejections: &[Rejection], renderer: &Renderer) -> BTreeSet<ObjectRef> {
         let before = mem::take(&mut self.rejected);
-        for Rejection { id, message } in rejections {
+        for Rejection { id, message } in rejections.iter().take(MOST_BLAMED) {
             let text = format_args!("Envoy rejected {id}: {message}");
             let diagnostic = Diagnostic::new(Topic::EnvoyError, Reason::RejectedByEnvoy, text);
             for object in renderer.blame(id, message) {

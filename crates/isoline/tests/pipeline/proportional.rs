@@ -120,3 +120,53 @@ fn includes_that_branch_exponentially_or_too_deep_are_refused_without_being_comp
         assert_eq!(verdict.diagnostics[0].reason, Reason::IncludeLimitExceeded);
     }
 }
+
+fn reasons(harness: &Harness, proxy: &str) -> Vec<Reason> {
+    let verdict = &harness.verdicts[&object(Kind::HttpProxy, proxy)];
+    verdict.diagnostics.iter().map(|diagnostic| diagnostic.reason).collect()
+}
+
+#[test]
+fn repeats_of_an_include_are_limited_by_the_size_of_what_they_repeat() {
+    let verdict_with = |leaf_routes: usize| {
+        let spec =
+            format!("virtualhost: {{fqdn: a.test}}\nincludes: [{}]", "{name: leaf}, ".repeat(2));
+        let middle = format!("includes: [{}]", "{name: end}, ".repeat(300));
+        let end =
+            format!("routes: [{}]", "{services: [{name: web, port: 80}]}, ".repeat(leaf_routes));
+        let objects = [("root", spec), ("leaf", middle), ("end", end)]
+            .map(|(name, spec)| manifest::proxy(&format!("default/{name}"), &spec));
+        reasons(&Harness::with(&(objects.concat() + &web())), "default/root")
+    };
+    assert_eq!(verdict_with(1), []);
+    assert_eq!(verdict_with(200), [Reason::IncludeLimitExceeded; 2]);
+}
+
+#[test]
+fn nothing_grows_below_a_root_that_waits_for_a_secret() {
+    let root = |tls| {
+        let spec = format!("virtualhost: {{fqdn: a.test, {tls}}}\nincludes: [{{name: child}}]");
+        manifest::proxy("default/root", &spec)
+    };
+    let child = |prefix| manifest::proxy("default/child", &routes(prefix));
+    let secret = manifest::tls_secret("default/cert", &CERTIFICATES[0]);
+    let mut harness = Harness::with(&[root(""), child("/old"), secret, web()].concat());
+    harness.send(events(&(root("tls: {secretName: cert}") + &child("/new"))));
+    assert_eq!(harness.step(), 1, "the root alone");
+    harness.settle();
+    assert!(harness.json()["rds/https/a.test"].to_string().contains("/new"));
+}
+
+#[test]
+fn regexes_that_are_too_large_together_make_their_object_invalid() {
+    let verdict_with = |count: usize| {
+        let regex = "[a-z]{1000}".repeat(150);
+        let route = format!(
+            "{{conditions: [{{regex: '/{regex}'}}], services: [{{name: web, port: 80}}]}}, "
+        );
+        let spec = format!("virtualhost: {{fqdn: a.test}}\nroutes: [{}]", route.repeat(count));
+        reasons(&Harness::with(&(manifest::proxy("default/a", &spec) + &web())), "default/a")
+    };
+    assert_eq!(verdict_with(3), []);
+    assert_eq!(verdict_with(4), [Reason::FieldNotValid]);
+}

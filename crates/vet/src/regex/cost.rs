@@ -15,7 +15,7 @@ const OVERHEAD: u64 = 8;
 /// What a part of a pattern costs. Sums saturate.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
-    instructions: u64,
+    pub instructions: u64,
     /// Branches that may each cost one more copy of the program.
     tangles: u64,
     /// Whether the part can be left straight from a branch.

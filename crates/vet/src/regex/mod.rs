@@ -86,6 +86,11 @@ pub fn regex(pattern: &str) -> Result<(), RegexError> {
     Ok(())
 }
 
+/// About how many instructions Envoy compiles for a `pattern` that [`regex`] accepts.
+pub fn regex_size(pattern: &str) -> u64 {
+    parser::parse(pattern).map_or(0, |cost| cost.instructions)
+}
+
 /// Returns a pattern that matches exactly `literal`, for use outside a character class.
 pub fn escape(literal: &str) -> String {
     let mut pattern = String::with_capacity(literal.len());
