@@ -2,10 +2,11 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use isoline_api::{Event, Sink};
-use isoline_base::{Key, Kind};
+use isoline_base::{Key, Kind, Str};
 use isoline_model::Report;
 use prometheus_client::registry::Registry;
 use tokio::sync::oneshot;
@@ -15,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 use crate::api::{Api, KubeTransport, Transport};
 use crate::election::{Candidate, Mandate};
 use crate::metrics::Metrics;
-use crate::source::{Fetcher, Mirror, Scope, Watcher};
+use crate::source::{Fetcher, Mirror, Nodes, Scope, Watcher, Zones};
 use crate::status::{Addresses, Board, EnvoyService, Rate, Writer};
-use crate::{Error, Options};
+use crate::{Error, Note, Options};
 
 /// The kinds that decide which Secrets are in use.
 const BEFORE_SECRETS: [Kind; 4] = [Kind::HttpProxy, Kind::Delegation, Kind::Ingress, Kind::Service];
@@ -30,11 +31,14 @@ pub struct Cluster {
     handle: Handle,
 }
 
-/// The compiler's way to talk back. Its methods do no I/O and need no runtime.
+/// The way to talk to a running [`Cluster`]. Its methods do no I/O and need no runtime.
 #[derive(Clone)]
 pub struct Handle {
     board: Arc<Board>,
     fetcher: Arc<Fetcher>,
+    api: Api,
+    zones: Arc<Zones>,
+    resigned: CancellationToken,
 }
 
 impl Handle {
@@ -48,6 +52,27 @@ impl Handle {
     /// Asks for Secrets. Each that exists in a watched namespace comes as [`Event::Fetched`].
     pub fn fetch(&self, secrets: Vec<Key>) {
         self.fetcher.request(secrets);
+    }
+
+    /// The zone of a Node, as of [`Event::Synced`] or later. If Nodes are forbidden, the first
+    /// call logs that.
+    pub fn zone_of_node(&self, name: &str) -> Option<Str> {
+        self.zones.of(name)
+    }
+
+    /// The time since every watch that routing depends on was known to be current.
+    pub fn watch_age(&self) -> Duration {
+        self.api.metrics.watch_age()
+    }
+
+    /// The text that replicas share on this Lease.
+    pub fn note(&self, lease: Key) -> Note {
+        Note::new(self.api.clone(), lease)
+    }
+
+    /// Leaves the election for good, releasing its Lease. Reading goes on.
+    pub fn resign(&self) {
+        self.resigned.cancel();
     }
 }
 
@@ -69,6 +94,9 @@ impl Cluster {
         let handle = Handle {
             board: Arc::new(Board::new(api.metrics.pending.clone())),
             fetcher: Arc::new(Fetcher::new(api.clone(), scope.clone())),
+            api: api.clone(),
+            zones: Arc::default(),
+            resigned: CancellationToken::new(),
         };
         Self { api, options, scope, handle }
     }
@@ -84,23 +112,32 @@ impl Cluster {
     pub async fn run(self, sink: Arc<dyn Sink>, shutdown: CancellationToken) -> Result<(), Error> {
         let election = self.options.election.clone();
         let mut candidate = election.map(|rules| Candidate::new(self.api.clone(), rules));
-        let mut tasks = JoinSet::new();
-        let serving = self.serve(&sink, candidate.as_mut(), &mut tasks);
+        let (mut tasks, mut writer) = (JoinSet::new(), JoinSet::new());
+        let serving = async {
+            if let Err(error) = self.start_reading(&sink, &mut tasks).await {
+                return error;
+            }
+            // A replica that cannot read has nothing to write, and must not hold the Lease.
+            tokio::select! {
+                error = first_failure(&mut tasks) => error,
+                error = self.write(candidate.as_mut(), &mut writer) => error,
+            }
+        };
         let failure = shutdown.run_until_cancelled(serving).await;
         tasks.shutdown().await;
-        if let Some(candidate) = candidate {
+        writer.shutdown().await;
+        if let Some(mut candidate) = candidate {
             candidate.release().await;
         }
         failure.map_or(Ok(()), Err)
     }
 
-    /// Returns only if a task panics.
-    async fn serve(
+    /// Returns once every list is complete.
+    async fn start_reading(
         &self,
         sink: &Arc<dyn Sink>,
-        candidate: Option<&mut Candidate>,
         tasks: &mut JoinSet<Infallible>,
-    ) -> Error {
+    ) -> Result<(), Error> {
         let board = &self.handle.board;
         match Addresses::from_flag(&self.options.status_addresses) {
             fixed @ Some(_) => board.set_addresses(fixed),
@@ -114,24 +151,35 @@ impl Cluster {
 
         let mut rest = self.follow(&[Kind::EndpointSlice], sink, tasks);
         let routing = self.follow(&BEFORE_SECRETS, sink, tasks);
-        if let Err(error) = complete(routing, tasks).await {
-            return error;
-        }
+        complete(routing, tasks).await?;
         rest.extend(self.follow(&[Kind::Secret], sink, tasks));
-        if let Err(error) = complete(rest, tasks).await {
-            return error;
-        }
+        // Only now does a 403 show that Nodes are forbidden, and not that the server is starting.
+        let (nodes, listed) = Nodes::new(self.handle.zones.clone());
+        tasks.spawn(Watcher::nodes(&self.api, nodes).run());
+        rest.push(listed);
+        complete(rest, tasks).await?;
         sink.send(vec![Event::Synced]);
+        Ok(())
+    }
 
-        // A replica that cannot read has nothing to write, and must not hold the Lease from others.
+    /// Returns only if the writer panics.
+    async fn write(
+        &self,
+        candidate: Option<&mut Candidate>,
+        writer: &mut JoinSet<Infallible>,
+    ) -> Error {
         let mandate = candidate.as_ref().map_or(Mandate::Permanent, |ours| ours.mandate());
         let rate = Rate::new(self.options.qps, self.options.burst);
-        tasks.spawn(Writer::new(self.api.clone(), board.clone(), mandate).run(rate));
-        let Some(candidate) = candidate else { return first_failure(tasks).await };
+        writer.spawn(Writer::new(self.api.clone(), self.handle.board.clone(), mandate).run(rate));
+        let Some(candidate) = candidate else { return first_failure(writer).await };
         tokio::select! {
-            error = first_failure(tasks) => error,
+            error = first_failure(writer) => return error,
             never = candidate.run() => match never {},
+            () = self.handle.resigned.cancelled() => {}
         }
+        writer.shutdown().await;
+        candidate.release().await;
+        std::future::pending().await
     }
 
     /// Starts the watches of `kinds`. Each receiver hears when one first list is complete.

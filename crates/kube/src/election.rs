@@ -7,13 +7,13 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::Election;
 use crate::api::{Api, Fault, Resource};
+use crate::lease::{self, Failure};
 
 /// Shutdown waits no longer for the API server. The Lease then runs out by itself.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(3);
@@ -68,9 +68,6 @@ pub(crate) struct Candidate {
     seen: Option<(Value, Instant)>,
 }
 
-/// A fault, and the verb that met it.
-type Failure = (&'static str, Fault);
-
 impl Candidate {
     pub(crate) fn new(api: Api, rules: Election) -> Self {
         let leases = Resource::leases(rules.lease.namespace.clone());
@@ -94,7 +91,7 @@ impl Candidate {
     }
 
     /// Lets another replica take over at once. Call it only after the writes have stopped.
-    pub(crate) async fn release(self) {
+    pub(crate) async fn release(&mut self) {
         if self.claimed_at.is_none() {
             return;
         }
@@ -114,11 +111,12 @@ impl Candidate {
                 self.rules.lease
             );
         }
+        self.claimed_at = None;
     }
 
     /// Takes or renews the Lease, unless another holds it.
     async fn attempt(&mut self) -> Result<(), Failure> {
-        let found = self.read().await?;
+        let found = lease::read(&self.api, &self.rules.lease).await?;
         let spec = found.as_ref().map(|lease| &lease["spec"]);
         // A Lease that was deleted still binds us, as its holder may not have noticed.
         if let Some(spec) = spec
@@ -137,7 +135,7 @@ impl Candidate {
         let sent = Instant::now();
         let exists = found.is_some();
         let lease = self.claim(found, ours);
-        self.write(&lease, exists).await?;
+        lease::write(&self.api, &self.rules.lease, &lease, exists).await?;
         self.until.send_replace(sent + self.rules.renew_deadline);
         self.seen = None;
         Ok(())
@@ -158,15 +156,8 @@ impl Candidate {
 
     /// The Lease with us as its holder, and all else in it kept.
     fn claim(&mut self, found: Option<Value>, ours: bool) -> Value {
-        let key = &self.rules.lease;
         let changes_hands = found.is_some() && !ours;
-        let mut lease = found.unwrap_or_else(|| {
-            json!({
-                "apiVersion": "coordination.k8s.io/v1",
-                "kind": "Lease",
-                "metadata": {"namespace": key.namespace, "name": key.name},
-            })
-        });
+        let mut lease = found.unwrap_or_else(|| lease::blank(&self.rules.lease));
         let now = wall_clock();
         let spec = &mut lease["spec"];
         if !ours {
@@ -182,47 +173,15 @@ impl Candidate {
     }
 
     async fn vacate(&self) -> Result<(), Failure> {
-        let Some(mut lease) = self.read().await?.filter(|lease| self.is_ours(&lease["spec"]))
-        else {
+        let found = lease::read(&self.api, &self.rules.lease).await?;
+        let Some(mut lease) = found.filter(|lease| self.is_ours(&lease["spec"])) else {
             return Ok(());
         };
         let spec = &mut lease["spec"];
         spec["holderIdentity"] = json!("");
         spec["leaseDurationSeconds"] = json!(1);
         spec["renewTime"] = json!(wall_clock());
-        self.write(&lease, true).await
-    }
-
-    async fn read(&self) -> Result<Option<Value>, Failure> {
-        let json = match self.api.get(&self.leases.object(&self.rules.lease.name)).await {
-            Ok(json) => json,
-            Err(Fault::NoObject) => return Ok(None),
-            Err(fault) => return Err(("get", fault)),
-        };
-        // Without a resourceVersion, an update would be unconditional.
-        let usable = |lease: &Value| {
-            lease["metadata"]["resourceVersion"].is_string()
-                && matches!(lease["spec"], Value::Object(_) | Value::Null)
-        };
-        let lease = serde_json::from_slice(&json).ok().filter(usable);
-        lease.map(Some).ok_or(("get", Fault::Garbled("an unreadable Lease")))
-    }
-
-    async fn write(&self, lease: &Value, exists: bool) -> Result<(), Failure> {
-        let (verb, method, path) = if exists {
-            ("update", Method::PUT, self.leases.object(&self.rules.lease.name))
-        } else {
-            ("create", Method::POST, self.leases.collection())
-        };
-        match self.api.exchange(method, &path, lease.to_string().into_bytes()).await {
-            Ok(_) => Ok(()),
-            Err(Fault::NoObject) if !exists => {
-                let message = "no such namespace; create it, or name another with \
-                               --leader-election-resource-namespace";
-                Err((verb, Fault::Refused { code: 404, message: message.into() }))
-            }
-            Err(fault) => Err((verb, fault)),
-        }
+        lease::write(&self.api, &self.rules.lease, &lease, true).await
     }
 }
 

@@ -9,6 +9,9 @@
 //!              └─▶ source::Fetcher ◀───────────────────────────────────┘
 //! ```
 //!
+//! Beside these, `source::Zones` knows the zone of each Node, and a [`Note`] is text that replicas
+//! share.
+//!
 //! The `kube` crate supplies configuration, credentials and connections. Responses are read here
 //! as raw bytes, because its typed calls buffer whole pages and log those that they cannot parse.
 
@@ -17,7 +20,9 @@ mod backoff;
 mod cluster;
 mod election;
 mod error;
+mod lease;
 mod metrics;
+mod note;
 mod options;
 mod secrets;
 mod source;
@@ -27,5 +32,6 @@ mod tests;
 
 pub use cluster::{Cluster, Handle};
 pub use error::Error;
+pub use note::{Note, NoteError};
 pub use options::{Access, Election, Options};
 pub use secrets::{NewSecret, SecretsError, Stored, store_secrets};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use isoline_base::Kind;
 use parking_lot::Mutex;
@@ -54,6 +55,12 @@ impl Metrics {
 
     pub(crate) fn count_write(&self, kind: Kind, outcome: &'static str) {
         self.writes.get_or_create(&[("kind", kind.into()), ("outcome", outcome)]).inc();
+    }
+
+    /// The age of the watch that is furthest behind.
+    pub(crate) fn watch_age(&self) -> Duration {
+        let ages = self.ages.0.lock();
+        ages.iter().map(|(_, freshness)| freshness.0.lock().elapsed()).max().unwrap_or_default()
     }
 
     /// Adds a watch of `kind` to the age metric.

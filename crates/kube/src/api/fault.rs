@@ -99,7 +99,7 @@ impl Fault {
     }
 
     /// The `cause` label of the fault counter.
-    pub(super) fn label(&self) -> &'static str {
+    pub(crate) fn label(&self) -> &'static str {
         match self {
             Self::Unreachable(_) => "unreachable",
             Self::Interrupted => "interrupted",

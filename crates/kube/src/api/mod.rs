@@ -19,6 +19,7 @@ pub(crate) use self::resource::{Resource, escape};
 pub(crate) use self::transport::{Chunks, KubeTransport, Transport};
 use crate::metrics::Metrics;
 
+const JSON: &str = "application/json";
 /// For a request about one object.
 const SHORT_DEADLINE: Duration = Duration::from_secs(15);
 /// Several times what etcd stores in one value, so that only a broken peer reaches it.
@@ -62,8 +63,13 @@ impl Api {
     }
 
     /// Starts a GET whose body is read piece by piece.
-    pub(crate) async fn open(&self, path: &str, deadline: Instant) -> Result<Body, Fault> {
-        self.send(Method::GET, path, Vec::new(), deadline).await
+    pub(crate) async fn open(
+        &self,
+        path: &str,
+        accept: &str,
+        deadline: Instant,
+    ) -> Result<Body, Fault> {
+        self.send(Method::GET, path, accept, Vec::new(), deadline).await
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Vec<u8>, Fault> {
@@ -78,7 +84,7 @@ impl Api {
         body: Vec<u8>,
     ) -> Result<Vec<u8>, Fault> {
         let deadline = Instant::now() + SHORT_DEADLINE;
-        self.send(method, path, body, deadline).await?.collect(deadline).await
+        self.send(method, path, JSON, body, deadline).await?.collect(deadline).await
     }
 
     /// Counts a failure to `verb` `resource`, and logs it unless its cause is already in the log.
@@ -100,14 +106,15 @@ impl Api {
         &self,
         method: Method,
         path: &str,
+        accept: &str,
         body: Vec<u8>,
         deadline: Instant,
     ) -> Result<Body, Fault> {
         let request = Request::builder()
             .method(method)
             .uri(path)
-            .header(header::ACCEPT, "application/json")
-            .header(header::CONTENT_TYPE, "application/json")
+            .header(header::ACCEPT, accept)
+            .header(header::CONTENT_TYPE, JSON)
             .header(header::USER_AGENT, USER_AGENT)
             .body(body)
             .map_err(|error| Fault::Unreachable(error.to_string()))?;

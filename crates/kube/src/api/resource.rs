@@ -28,6 +28,19 @@ impl Resource {
         }
     }
 
+    pub(crate) fn nodes() -> Self {
+        Self { group_version: "v1", plural: "nodes", subresource: "", namespace: None }
+    }
+
+    /// The media type to ask for in a list, or in a watch. Of a Node, only the metadata is wanted.
+    pub(crate) fn media_type(&self, watching: bool) -> &'static str {
+        match (self.plural, watching) {
+            ("nodes", false) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+            ("nodes", true) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+            _ => super::JSON,
+        }
+    }
+
     /// The `status` subresource of the same objects.
     pub(crate) fn status(&self) -> Self {
         Self { subresource: "/status", ..self.clone() }

@@ -44,7 +44,7 @@ impl Selection {
     ) -> Result<String, Fault> {
         let mut path = self.path(format_args!("limit={PAGE_SIZE}"));
         loop {
-            let end = read_page(api, &path, PAGE_DEADLINE, &mut each).await?;
+            let end = read_page(api, &self.resource, &path, PAGE_DEADLINE, &mut each).await?;
             if end.next.is_empty() {
                 return Ok(end.resource_version);
             }
@@ -55,18 +55,21 @@ impl Selection {
     /// The resourceVersion that a list would have now.
     pub(super) async fn present_version(&self, api: &Api) -> Result<String, Fault> {
         let path = self.path(format_args!("limit=1"));
-        Ok(read_page(api, &path, PROBE_DEADLINE, &mut |_| {}).await?.resource_version)
+        Ok(read_page(api, &self.resource, &path, PROBE_DEADLINE, &mut |_| {})
+            .await?
+            .resource_version)
     }
 }
 
 async fn read_page(
     api: &Api,
+    resource: &Resource,
     path: &str,
     allowed: Duration,
     each: &mut impl FnMut(&[u8]),
 ) -> Result<PageEnd, Fault> {
     let deadline = Instant::now() + allowed;
-    let mut body = api.open(path, deadline).await?;
+    let mut body = api.open(path, resource.media_type(false), deadline).await?;
     let mut items = Items::default();
     let mut count = 0;
     while let Some(chunk) = body.next(deadline).await? {

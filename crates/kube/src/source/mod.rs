@@ -4,6 +4,7 @@ mod absence;
 mod fetcher;
 mod list;
 mod mirror;
+mod nodes;
 mod split;
 mod watcher;
 
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 pub(crate) use self::fetcher::Fetcher;
 pub(crate) use self::mirror::Mirror;
+pub(crate) use self::nodes::{Nodes, Zones};
 pub(crate) use self::watcher::{Consumer, Watcher};
 
 /// The namespaces that are read.

@@ -38,6 +38,10 @@ pub(crate) trait Consumer: Send {
     /// Nothing more has arrived for now.
     fn flush(&mut self);
     fn holds_objects(&self) -> bool;
+    /// A list was forbidden. True to stop asking, and say nothing.
+    fn does_without(&mut self) -> bool {
+        false
+    }
 }
 
 enum State {
@@ -97,6 +101,12 @@ impl<C: Consumer> Watcher<C> {
         Self::new(api.clone(), selection, consumer, Freshness::default())
     }
 
+    /// Follows the metadata of Nodes, and stays out of the age metric.
+    pub(crate) fn nodes(api: &Api, consumer: C) -> Self {
+        let selection = Selection { resource: Resource::nodes(), name: None };
+        Self::new(api.clone(), selection, consumer, Freshness::default())
+    }
+
     fn new(api: Api, selection: Selection, consumer: C, freshness: Freshness) -> Self {
         Self { api, selection, consumer, freshness, backoff: Backoff::default(), expired: false }
     }
@@ -128,6 +138,9 @@ impl<C: Consumer> Watcher<C> {
                 }
                 Err(Fault::NotServed) if self.selection.resource.is_custom() => {
                     self.weigh_absence(state).await
+                }
+                Err(Fault::Forbidden(_)) if self.consumer.does_without() => {
+                    std::future::pending().await
                 }
                 Err(fault) => {
                     self.pause("list", &fault).await;
@@ -187,7 +200,8 @@ impl<C: Consumer> Watcher<C> {
         ));
         let began = Instant::now();
         let due = began + Duration::from_secs(seconds);
-        let mut body = self.api.open(&path, due + GRACE).await?;
+        let accept = self.selection.resource.media_type(true);
+        let mut body = self.api.open(&path, accept, due + GRACE).await?;
         let mut lines = Lines::default();
         let mut events = 0;
         let excuse = |fault| match fault {

@@ -2,6 +2,7 @@
 
 mod configuration;
 mod election;
+mod fleet;
 mod reading;
 mod secrets;
 mod server;

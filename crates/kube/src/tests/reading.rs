@@ -26,7 +26,8 @@ async fn only_the_watched_namespaces_are_read() {
     let replica = world.start(Options { watch_namespaces, ..options() });
     pass(1.0).await;
     assert_eq!(replica.sorted_events(), ["apply Service a/s", "apply Service b/s", "synced"]);
-    assert_eq!(replica.link.count("/namespaces/"), replica.link.count(""));
+    let link = &replica.link;
+    assert_eq!(link.count("/namespaces/") + link.count("/nodes?"), link.count(""));
 }
 
 #[tokio::test(start_paused = true)]
