@@ -19,7 +19,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert!(lines.iter().all(|line| (1..=breaks + 2).contains(line)), "{lines:?}");
 
     let Ok(text) = str::from_utf8(bytes) else { return };
-    if text.contains('\u{feff}') {
+    // Either of these can announce another encoding.
+    if text.contains(['\u{feff}', '\0']) {
         return;
     }
     let found = objects(bytes);
@@ -27,7 +28,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(objects(&utf16), found);
 
-    if let Some(found) = found {
+    // A stream of JSON values is only that at the start of a file.
+    if let Some(found) = found.filter(|_| !text.trim_start().starts_with(['{', '['])) {
         let before = "apiVersion: v1\nkind: ConfigMap\nmetadata: &a {name: a}\n...\n";
         assert_eq!(objects(format!("{before}{text}").as_bytes()), Some(found));
     }
