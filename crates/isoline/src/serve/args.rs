@@ -24,6 +24,8 @@ pub struct Args {
     pub objects: Objects,
     #[command(flatten, next_help_heading = "xDS")]
     pub xds: Xds,
+    #[command(flatten, next_help_heading = "Balancing Envoys among replicas")]
+    pub balance: super::balance::Flags,
     #[command(flatten, next_help_heading = "Isoline's own ports")]
     pub ports: Ports,
     #[command(flatten, next_help_heading = "Envoy's ports")]
@@ -221,6 +223,7 @@ impl Args {
             classes: interned(&objects.ingress_class_name),
             namespaces: interned(&objects.watch_namespaces),
             root_namespaces: interned(&objects.root_namespaces),
+            topology: self.topology_aware_routing,
             http: isoline_compile::Settings::listener(
                 ListenerProtocol::Http,
                 (envoy.envoy_service_http_address, envoy.envoy_service_http_port).into(),

@@ -1,6 +1,7 @@
 //! `isoline serve`.
 
 mod args;
+mod balance;
 mod port;
 mod protection;
 mod source;
@@ -15,12 +16,13 @@ use isoline_xds::{Cache, Server};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 pub use self::args::Args;
+use self::balance::Balancing;
 use self::port::{Port, PortError};
 use self::source::Source;
 use crate::admin::{Admin, Pages};
@@ -46,49 +48,80 @@ pub enum Error {
     Compiler,
 }
 
+/// What has been started, and must be stopped in order.
+#[derive(Default)]
+struct Running {
+    ready: Arc<AtomicBool>,
+    tasks: JoinSet<Result<(), Error>>,
+    shutdown: CancellationToken,
+    cluster: Option<isoline_kube::Handle>,
+    /// Present once xDS is served.
+    balancing: Option<Balancing>,
+}
+
 /// Serves until SIGTERM or SIGINT, or until something fails for good.
 pub async fn run(args: Args) -> Result<(), Error> {
     args.check()?;
-    let stop_requested = stop_signal().map_err(|error| Error::System("handle signals", error))?;
-    let shutdown = CancellationToken::new();
-    let ready = Arc::new(AtomicBool::new(false));
-    let mut tasks = JoinSet::new();
-    let mut result = tokio::select! {
-        failure = serve(&args, &ready, &mut tasks, &shutdown) => failure,
-        () = stop_requested => {
+    let mut signals = StopSignals::new().map_err(|error| Error::System("handle signals", error))?;
+    let mut running = Running::default();
+    let result = tokio::select! {
+        failure = serve(&args, &mut running) => failure,
+        () = signals.next() => {
             tracing::info!("shutting down");
             Ok(())
         }
     };
-    ready.store(false, Ordering::Relaxed);
-    shutdown.cancel();
-    while let Some(ended) = tasks.join_next().await {
-        result = result.and(ended?);
+    tokio::select! {
+        stopped = running.stop(result.is_ok()) => result.and(stopped),
+        () = signals.next() => {
+            tracing::info!("exiting at once, on another signal");
+            result
+        }
     }
-    result
+}
+
+impl Running {
+    /// The source runs to the end, so that the Envoys still here get every change.
+    async fn stop(mut self, gradually: bool) -> Result<(), Error> {
+        self.ready.store(false, Ordering::Relaxed);
+        if let Some(cluster) = &self.cluster {
+            cluster.resign();
+        }
+        if let Some(balancing) = self.balancing.filter(|_| gradually) {
+            balancing.hand_over().await;
+        }
+        self.shutdown.cancel();
+        let mut result = Ok(());
+        while let Some(ended) = self.tasks.join_next().await {
+            result = result.and(ended?);
+        }
+        result
+    }
 }
 
 /// Returns only on a failure.
-async fn serve(
-    args: &Args,
-    ready: &Arc<AtomicBool>,
-    tasks: &mut JoinSet<Result<(), Error>>,
-    shutdown: &CancellationToken,
-) -> Result<(), Error> {
+async fn serve(args: &Args, running: &mut Running) -> Result<(), Error> {
+    let Running { ready, tasks, shutdown, .. } = running;
     let mut registry = Registry::default();
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
     registry.register("isoline_build", "The version that is running", version);
 
-    let options = xds_options(&args.xds)?;
+    let mut options = xds_options(&args.xds)?;
     let admin_ports = open_admin_ports(&args.ports)?;
     let xds_address = SocketAddr::new(args.xds.xds_address, args.xds.xds_port);
     let xds_port = Port::claim(xds_address, "xds")?;
 
     let cache = Cache::new();
-    let server = Server::new(cache.clone(), options, &mut registry);
     let pipeline =
         Pipeline::new(args.compile_settings(), args.envoy_settings(), cache.clone(), &mut registry);
     let source = Source::start(args, pipeline.intake(), &mut registry, tasks, shutdown).await?;
+    running.cluster = source.cluster();
+    if let Some(cluster) = source.cluster() {
+        options.zone_of_node = Some(Arc::new(move |node| cluster.zone_of_node(node)));
+    }
+    let server = Server::new(cache.clone(), options, &mut registry);
+    let electorate = source.cluster().zip(args.cluster_options().election);
+    let balancing = Balancing::new(&args.balance, server.fleet(), electorate, &mut registry);
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
 
     let admin = Arc::new(Admin { registry, cache, ready: ready.clone() });
@@ -111,18 +144,27 @@ async fn serve(
     tokio::select! {
         Some(ended) = tasks.join_next() => ended?,
         _ = compiler_stopped => Err(Error::Compiler),
+        never = running.balancing.insert(balancing).run() => match never {},
     }
 }
 
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
+struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl StopSignals {
+    fn new() -> io::Result<Self> {
+        let terminate = signal(SignalKind::terminate())?;
+        Ok(Self { terminate, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn next(&mut self) {
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
-    })
+    }
 }
 
 fn xds_options(flags: &args::Xds) -> Result<isoline_xds::Options, Error> {

@@ -37,6 +37,13 @@ impl Source {
         Ok(Self::Cluster(handle))
     }
 
+    pub fn cluster(&self) -> Option<Handle> {
+        match self {
+            Self::Files(_) => None,
+            Self::Cluster(cluster) => Some(cluster.clone()),
+        }
+    }
+
     pub fn fetch(&self, secrets: Vec<Key>) {
         match self {
             _ if secrets.is_empty() => {}

@@ -1,8 +1,10 @@
 //! The `isoline` binary between real Envoy, kube-apiserver and etcd. See `docs/testing.md`.
 
+mod balance;
 mod cluster;
 mod demo;
 mod faults;
 mod files;
 mod protect;
 mod support;
+mod topology;

@@ -1,0 +1,236 @@
+//! Runs the balancing policy against the real Envoys, clock and Lease.
+
+use std::convert::Infallible;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use clap::ArgAction;
+use isoline_balance::{Balancer, Chance, Envoy, Handover, Local, Reason, Standing, State};
+use isoline_base::{Key, Str};
+use isoline_kube::{Election, Handle, Note, NoteError};
+use isoline_xds::Fleet;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use strum::VariantArray;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval, timeout};
+use tokio_util::sync::CancellationToken;
+
+const LEASE: &str = "isoline-balance";
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Move Envoys away from a replica that has more than its share.
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
+    xds_rebalance: bool,
+    /// The chance, from 0 to 0.02, that an xDS connection is sent away in any one second.
+    #[arg(long, value_name = "P", default_value = "0", allow_negative_numbers = true)]
+    goaway_chance: Chance,
+    /// The zone that this replica runs in. [default: that of --node-name]
+    #[arg(long, value_name = "ZONE", value_parser = zone)]
+    zone: Option<Str>,
+    /// The Node that this replica runs on.
+    #[arg(long, value_name = "NAME", env = "NODE_NAME")]
+    node_name: Option<String>,
+}
+
+fn zone(text: &str) -> Result<Str, &'static str> {
+    if text.len() <= 63 { Ok(text.into()) } else { Err("a zone has at most 63 characters") }
+}
+
+/// Everything that makes an Envoy leave this replica.
+pub struct Balancing {
+    fleet: Fleet,
+    chance: Chance,
+    rebalancer: Option<Rebalancer>,
+    metrics: Metrics,
+}
+
+struct Rebalancer {
+    balancer: Balancer,
+    cluster: Handle,
+    note: Note,
+    zone: Option<Str>,
+    node_name: Option<String>,
+    started: Instant,
+}
+
+impl Balancing {
+    /// Rebalances only in a cluster where replicas hold an election, beside whose Lease it keeps
+    /// its own. Installations that share a namespace differ in the name of that election.
+    pub fn new(
+        flags: &Flags,
+        fleet: Fleet,
+        cluster: Option<(Handle, Election)>,
+        registry: &mut Registry,
+    ) -> Self {
+        let rebalancer = cluster.filter(|_| flags.xds_rebalance).map(|(cluster, election)| {
+            let Key { namespace, name } = election.lease;
+            Rebalancer {
+                balancer: Balancer::new(election.identity, name),
+                note: cluster.note(Key { namespace, name: LEASE.into() }),
+                cluster,
+                // A template leaves a blank where it has no value.
+                zone: flags.zone.clone().filter(|zone| !zone.is_empty()),
+                node_name: flags.node_name.clone().filter(|name| !name.is_empty()),
+                started: Instant::now(),
+            }
+        });
+        let metrics = Metrics::register(registry);
+        metrics.show(rebalancer.as_ref().map(|_| Standing::default()));
+        Self { fleet, chance: flags.goaway_chance, rebalancer, metrics }
+    }
+
+    /// To be run only while this replica is ready, since it tells the others so.
+    pub async fn run(&mut self) -> Infallible {
+        let Self { fleet, chance, rebalancer, metrics } = self;
+        let rebalancing = async {
+            if let Some(running) = rebalancer {
+                let refusal = running.run(fleet, metrics).await;
+                tracing::warn!("Isoline does not rebalance Envoys, since {refusal}");
+                *rebalancer = None;
+                metrics.show(None);
+            }
+        };
+        tokio::join!(rebalancing, shed_by_chance(fleet, *chance));
+        std::future::pending().await
+    }
+
+    /// Closes the port, and lets the Envoys go a few at a time, unless nobody could take them.
+    pub async fn hand_over(self) {
+        let Self { fleet, rebalancer, .. } = self;
+        fleet.stop_accepting();
+        let alone = CancellationToken::new();
+        let withdrawing = async {
+            if let Some(rebalancer) = rebalancer
+                && rebalancer.withdraw().await
+            {
+                tracing::info!("no other replica can take the Envoys");
+                alone.cancel();
+            }
+        };
+        let shedding = timeout(Handover::LONGEST, shed_gradually(&fleet));
+        tokio::join!(withdrawing, alone.run_until_cancelled(shedding));
+    }
+}
+
+impl Rebalancer {
+    /// Returns only if it lacks a permission.
+    async fn run(&mut self, fleet: &Fleet, metrics: &Metrics) -> NoteError {
+        let mut ticks = every(Balancer::TICK);
+        let mut state = State::default();
+        let mut declined = false;
+        loop {
+            ticks.tick().await;
+            match self.take_turn(fleet).await {
+                Err(refusal @ NoteError::Forbidden { .. }) => return refusal,
+                Err(NoteError::Declined) if !std::mem::replace(&mut declined, true) => {
+                    tracing::warn!(
+                        "the Lease {LEASE} is full, or in a later version's format; this replica \
+                         takes no part in rebalancing while that lasts"
+                    );
+                }
+                _ => {}
+            }
+            let standing = self.balancer.standing();
+            metrics.show(Some(standing));
+            if std::mem::replace(&mut state, standing.state) != state {
+                tracing::debug!(?standing, "rebalancing");
+            }
+        }
+    }
+
+    async fn take_turn(&mut self, fleet: &Fleet) -> Result<(), NoteError> {
+        let started = self.started;
+        if !self.balancer.begin(started.elapsed(), &self.local(&envoys(fleet))) {
+            return Ok(());
+        }
+        self.note.update(|stored| self.balancer.exchange(started.elapsed(), stored)).await?;
+        let envoys = envoys(fleet);
+        if let Some(decision) = self.balancer.decide(started.elapsed(), &self.local(&envoys)) {
+            let reason = decision.reason.into();
+            let shed = decision.envoys.into_iter().filter(|&id| fleet.shed(id, reason)).count();
+            tracing::info!(reason, "sending away {shed} of {} Envoys", envoys.len());
+        }
+        Ok(())
+    }
+
+    fn local<'a>(&self, envoys: &'a [Envoy]) -> Local<'a> {
+        let of_node = || self.cluster.zone_of_node(self.node_name.as_ref()?);
+        let zone = self.zone.clone().or_else(of_node);
+        Local { zone, watch_age: self.cluster.watch_age(), envoys }
+    }
+
+    /// True if this was the last replica. An entry that cannot be removed soon counts for nothing.
+    async fn withdraw(mut self) -> bool {
+        let edit = |stored: &str| self.balancer.withdraw(self.started.elapsed(), stored);
+        self.note.update(edit).await.is_ok() && self.balancer.is_alone()
+    }
+}
+
+fn envoys(fleet: &Fleet) -> Vec<Envoy> {
+    let clients = fleet.clients().into_iter();
+    clients.map(|it| Envoy { id: it.id, zone: it.zone, streams: it.streams, age: it.age }).collect()
+}
+
+async fn shed_by_chance(fleet: &Fleet, chance: Chance) {
+    let (mut ticks, mut random) = (every(Duration::from_secs(1)), fastrand::Rng::new());
+    while !chance.is_zero() {
+        ticks.tick().await;
+        for client in fleet.clients().into_iter().filter(|_| chance.hits(&mut random)) {
+            fleet.shed(client.id, Reason::Chance.into());
+        }
+    }
+}
+
+async fn shed_gradually(fleet: &Fleet) {
+    let Handover { batch } = Handover::of(fleet.clients().len());
+    let mut steps = every(Handover::STEP);
+    while !fleet.clients().is_empty() {
+        steps.tick().await;
+        for client in fleet.clients().into_iter().take(batch) {
+            fleet.shed(client.id, Reason::Shutdown.into());
+        }
+    }
+}
+
+/// Ticks that were missed are not made up for, which would shed in a burst.
+fn every(period: Duration) -> Interval {
+    let mut ticks = interval(period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks
+}
+
+#[derive(Default)]
+struct Metrics {
+    state: Family<[(&'static str, &'static str); 1], Gauge>,
+    replicas: Gauge,
+    load: Gauge,
+    share: Gauge<f64, AtomicU64>,
+}
+
+impl Metrics {
+    fn register(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        let Self { state, replicas, load, share } = &metrics;
+        let registry = registry.sub_registry_with_prefix("isoline_balance");
+        registry.register("state", "1 for what rebalancing is doing", state.clone());
+        registry.register("replicas", "Replicas that are alive and not stale", replicas.clone());
+        registry.register("load", "The weight of this replica's Envoys", load.clone());
+        registry.register("share", "The load that each replica would have", share.clone());
+        metrics
+    }
+
+    /// `None` while rebalancing is off.
+    fn show(&self, standing: Option<Standing>) {
+        let current = standing.map_or("off", |standing| standing.state.into());
+        for name in State::VARIANTS.iter().map(Into::into).chain(["off"]) {
+            self.state.get_or_create(&[("state", name)]).set((name == current).into());
+        }
+        let Standing { replicas, load, share, .. } = standing.unwrap_or_default();
+        self.replicas.set(replicas as i64);
+        self.load.set(load.into());
+        self.share.set(share);
+    }
+}
