@@ -19,6 +19,7 @@ use isoline_base::{Place, Str};
     PartialOrd,
     Ord,
     strum::Display,
+    strum::EnumString,
     strum::IntoStaticStr,
     strum::VariantArray,
     strum::EnumCount,

@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use isoline_api::record::Secret;
 use isoline_api::{Event, Record};
 use isoline_base::{Key, ObjectRef};
+use isoline_xds::Rejection;
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Default)]
@@ -23,6 +24,8 @@ pub(super) struct Batch {
     fetched: HashMap<(Key, u64), Secret>,
     synced: bool,
     pub rejections_changed: bool,
+    /// All that the other replicas' Envoys now reject, if that has changed.
+    pub hearsay: Option<Vec<Rejection>>,
 }
 
 impl Inbox {
@@ -32,6 +35,10 @@ impl Inbox {
 
     pub fn note_rejections(&self) {
         self.edit(|batch| batch.rejections_changed = true);
+    }
+
+    pub fn note_hearsay(&self, rejections: Vec<Rejection>) {
+        self.edit(|batch| (batch.hearsay, batch.rejections_changed) = (Some(rejections), true));
     }
 
     pub fn wait(&self) {

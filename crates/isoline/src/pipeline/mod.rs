@@ -13,7 +13,7 @@ use isoline_base::{Key, Kind};
 use isoline_compile::Compiler;
 use isoline_envoy::Renderer;
 use isoline_model::Report;
-use isoline_xds::Cache;
+use isoline_xds::{Cache, Rejection};
 use prometheus_client::registry::Registry;
 
 use self::inbox::Inbox;
@@ -77,6 +77,12 @@ impl Pipeline {
         self.intake.clone()
     }
 
+    /// Takes all that the other replicas' Envoys now reject, for the verdicts.
+    pub fn hearsay(&self) -> impl Fn(Vec<Rejection>) + use<> {
+        let inbox = self.intake.inbox.clone();
+        move |rejections| inbox.note_hearsay(rejections)
+    }
+
     /// Whether the cache has been filled. Until then it is empty, never partial.
     pub fn is_published(&self) -> bool {
         self.published
@@ -90,7 +96,10 @@ impl Pipeline {
     /// Handles everything that has queued, as one batch.
     pub fn step(&mut self) -> Step {
         let started = Instant::now();
-        let batch = self.intake.inbox.take();
+        let mut batch = self.intake.inbox.take();
+        if let Some(hearsay) = batch.hearsay.take() {
+            self.verdicts.hearsay = hearsay;
+        }
         let rejections_changed = batch.rejections_changed;
         for event in batch.into_events() {
             self.compiler.apply(event);
@@ -99,13 +108,14 @@ impl Pipeline {
             self.compiler.settle();
         self.intake.metrics.compiled.inc_by(compiled as u64);
         self.renderer.apply(&delta);
+        let was_published = self.published;
         self.published |= self.compiler.is_complete();
         if self.published {
             self.publish();
         }
         // An object may have come to use a rejected resource, or stopped using it.
         let model_changed = !delta.added.is_empty() || !delta.removed.is_empty();
-        if rejections_changed || model_changed {
+        if self.published && (rejections_changed || model_changed || !was_published) {
             let affected = self.verdicts.blame(&self.cache.rejections(), &self.renderer);
             let fresh = |object| Report { verdict: self.compiler.verdict(&object), object };
             reports.extend(affected.into_iter().map(fresh));

@@ -18,18 +18,20 @@ pub(super) struct Verdicts {
     /// Only those that have a diagnostic.
     last: HashMap<ObjectRef, Verdict>,
     rejected: BTreeMap<ObjectRef, BTreeSet<Diagnostic>>,
+    /// What the other replicas' Envoys reject.
+    pub hearsay: Vec<Rejection>,
     metrics: Metrics,
 }
 
 impl Verdicts {
     pub fn new(metrics: Metrics) -> Self {
-        Self { last: HashMap::new(), rejected: BTreeMap::new(), metrics }
+        Self { last: HashMap::new(), rejected: BTreeMap::new(), hearsay: Vec::new(), metrics }
     }
 
-    /// Takes `rejections` as all that now stand, and returns the objects that this affects.
+    /// Takes `rejections` as all that now stand here, and returns the objects that this affects.
     pub fn blame(&mut self, rejections: &[Rejection], renderer: &Renderer) -> BTreeSet<ObjectRef> {
         let before = mem::take(&mut self.rejected);
-        for Rejection { id, message } in rejections.iter().take(MOST_BLAMED) {
+        for Rejection { id, message } in rejections.iter().chain(&self.hearsay).take(MOST_BLAMED) {
             let text = format_args!("Envoy rejected {id}: {message}");
             let diagnostic = Diagnostic::new(Topic::EnvoyError, Reason::RejectedByEnvoy, text);
             for object in renderer.blame(id, message) {

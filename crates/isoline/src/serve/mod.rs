@@ -2,6 +2,7 @@
 
 mod args;
 mod balance;
+mod hearsay;
 mod port;
 mod protection;
 mod source;
@@ -121,6 +122,9 @@ async fn serve(args: &Args, running: &mut Running) -> Result<(), Error> {
     }
     let server = Server::new(cache.clone(), options, &mut registry);
     let electorate = source.cluster().zip(args.cluster_options().election);
+    if let Some((cluster, election)) = electorate.clone() {
+        tokio::spawn(hearsay::run(cluster, election, cache.clone(), pipeline.hearsay()));
+    }
     let balancing = Balancing::new(&args.balance, server.fleet(), electorate, &mut registry);
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
 

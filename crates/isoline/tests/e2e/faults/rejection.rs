@@ -46,6 +46,32 @@ fn a_rejection_is_traced_to_its_object_never_repeated_and_cleared_by_a_fix() {
     });
 }
 
+#[test]
+fn a_rejection_by_a_followers_envoy_reaches_the_status_that_the_leader_writes() {
+    isolated(async |lab| {
+        let (cluster, _pods) = prepare(&lab).await?;
+        cluster.apply(&(root("web", "web.test", "a") + &culprit("/orders/.*"))).await?;
+        let replica = |number| {
+            let flags = ["--insecure", "--xds-rebalance=false"];
+            lab.isoline(support::ISOLINE).cluster(&cluster).args(flags).replica(number).start()
+        };
+        let leader = replica(1).await?;
+        metric_reaches(&leader, "isoline_leader", 1).await?;
+        let _follower = replica(0).await?;
+        let envoy = support::envoy(&lab).await?;
+        let lower_limit = "/runtime_modify?re2.max_program_size.error_level=60";
+        envoy.admin(lower_limit).method("POST").expect(200).await?;
+
+        cluster.apply(&culprit(TOO_LARGE)).await?;
+        only_the_culprit_is_blamed(&cluster, &leader).await?;
+        assert_eq!(leader.metric("isoline_xds_connections").await?, 0.0);
+
+        cluster.apply(&culprit("/fixed/.*")).await?;
+        judged(&cluster, "culprit", "valid").await?;
+        metric_reaches(&leader, INVALID, 0).await
+    });
+}
+
 async fn only_the_culprit_is_blamed(cluster: &Cluster, isoline: &Isoline) -> Result<()> {
     let error = judged(cluster, "culprit", "invalid").await?["errors"][0].take();
     assert_eq!(error["reason"], "RejectedByEnvoy");
