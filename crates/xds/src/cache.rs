@@ -8,7 +8,7 @@ use bytes::Bytes;
 use isoline_resource::{Change, ResourceId};
 use parking_lot::Mutex;
 
-use crate::protocol::{Event, Hub, Prepared, Rejection, Version};
+use crate::protocol::{Event, Hub, Ledger, Rejection, Version};
 
 type Callback = Arc<dyn Fn() + Send + Sync>;
 
@@ -18,6 +18,7 @@ pub struct Cache(Arc<Inner>);
 
 struct Inner {
     hub: Mutex<Hub>,
+    ledger: Ledger,
     born: Instant,
     on_rejections: Mutex<Option<Callback>>,
 }
@@ -29,6 +30,7 @@ impl Cache {
         let first_nonce = RandomState::new().hash_one(()) >> 2;
         Self(Arc::new(Inner {
             hub: Mutex::new(Hub::new(first_nonce)),
+            ledger: Ledger::default(),
             born: Instant::now(),
             on_rejections: Mutex::default(),
         }))
@@ -36,7 +38,8 @@ impl Cache {
 
     /// Applies `changes` in order and as one: no stream sees a part of them.
     pub fn publish(&self, changes: Vec<Change>) {
-        let prepared: Vec<_> = changes.into_iter().map(Prepared::from).collect();
+        let prepared: Vec<_> =
+            changes.into_iter().map(|change| self.0.ledger.prepare(change)).collect();
         // Large bodies are freed here, once the lock is released.
         let _replaced = self.with(|hub| hub.publish(prepared));
     }
@@ -55,7 +58,7 @@ impl Cache {
         all
     }
 
-    /// The resources whose current version some connected Envoy refuses, sorted.
+    /// The resources that some connected Envoy has refused and not accepted since, sorted.
     pub fn rejections(&self) -> Vec<Rejection> {
         self.with(|hub| hub.rejections())
     }

@@ -42,6 +42,11 @@ impl Watch {
     }
 
     pub fn accepted(&mut self, flight: &Flight, cx: &mut Cx<'_>) {
+        // The first clusters after a reconnect may have removed one that an old route uses, so the
+        // new routes are urgent. A new cluster has asked for its assignment by now. The others are
+        // warm, and their streams are only backing off.
+        let is_urgent =
+            !cx.shape.is_aggregated() && self.whole.as_ref().is_some_and(|whole| whole.blind);
         if let Some(whole) = &mut self.whole {
             whole.accepted(&flight.puts);
         }
@@ -50,6 +55,10 @@ impl Watch {
             match self.kind {
                 ResourceType::Cluster if self.supplies_clusters(cx) => {
                     cx.peer.warming.accepted(slot);
+                    if is_urgent {
+                        let is_watched = |need| cx.shared.has_stream_for(cx.peer_id, need);
+                        cx.peer.warming.presume_fed(slot, is_watched);
+                    }
                 }
                 ResourceType::Listener => drop(self.settling.insert(slot)),
                 ResourceType::Routes => self.replaced(slot, cx),

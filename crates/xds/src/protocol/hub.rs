@@ -1,6 +1,6 @@
 //! The store and everyone who watches it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::sync::Arc;
 use std::task::Waker;
@@ -14,7 +14,7 @@ use super::message::{Request, Response, Shape};
 use super::peer::Peer;
 use super::rejections::{Rejection, Rejections};
 use super::slab::Slab;
-use super::slots::Slot;
+use super::slots::{Slot, SlotSet};
 use super::store::{Entry, Prepared, Replaced, Store};
 use super::variants::{Item, Variants};
 use super::watch::{Cx, Watch};
@@ -31,6 +31,8 @@ const ORDER: [ResourceType; 6] = [
     ResourceType::Secret,
     ResourceType::Routes,
 ];
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Something for the log.
 #[derive(Debug, PartialEq)]
@@ -61,11 +63,20 @@ pub struct Shared {
     pub wide: Vec<StreamId>,
     /// The other streams, by the names that they watch.
     pub by_slot: BTreeMap<Slot, SmallVec<[(StreamId, PeerId); 1]>>,
+    /// Those of them that may also mention names which they do not watch.
+    pub untidy: BTreeSet<StreamId>,
     pub wake: Vec<StreamId>,
     pub events: Vec<Event>,
     /// The last nonce used. Nonces order all responses.
     pub nonce: u64,
     pub now: Duration,
+}
+
+impl Shared {
+    /// Whether one of the separate streams of `peer` watches `slot` by name.
+    pub fn has_stream_for(&self, peer: PeerId, slot: Slot) -> bool {
+        self.by_slot.get(&slot).is_some_and(|all| all.iter().any(|&(_, other)| other == peer))
+    }
 }
 
 struct Stream {
@@ -109,7 +120,10 @@ impl Hub {
     fn announce(&mut self, replaced: &Replaced, audience: &mut Vec<StreamId>) {
         let &Replaced { slot, kind, ref old, ref orphans } = replaced;
         self.shared.variants.evict(slot);
-        self.shared.rejections.clear(slot);
+        match self.shared.store.entry(slot) {
+            Some(_) => self.shared.rejections.outdate(slot),
+            None => self.shared.rejections.clear(slot),
+        }
         if let (ResourceType::Endpoints, Some(old), None) =
             (kind, old, self.shared.store.entry(slot))
         {
@@ -171,6 +185,7 @@ impl Hub {
             cx.peer.wake_waiting(cx.shared);
         });
         self.shared.wide.retain(|&other| other != id);
+        self.shared.untidy.remove(&id);
         if let Some(stream) = self.streams.remove(id) {
             self.disconnect(stream.peer);
         }
@@ -225,27 +240,32 @@ impl Hub {
     pub fn tick(&mut self, now: Duration) -> usize {
         let before = self.shared.now;
         self.shared.now = now.max(before);
-        self.peers.values_mut().for_each(|peer| peer.tick(before, &mut self.shared));
+        self.peers.iter_mut().for_each(|(id, peer)| peer.tick(id, before, &mut self.shared));
         self.flush_wakes();
         if now >= self.next_sweep {
             self.sweep();
-            // A sweep visits every stream, so it is rarer when they are many.
-            self.next_sweep = now + Duration::from_secs(5 + self.streams.span() as u64 / 10_000);
+            self.next_sweep = now + SWEEP_INTERVAL;
         }
         self.peers.iter().map(|(_, peer)| peer.warming.stuck.len()).sum()
     }
 
     /// Frees the slots that nothing mentions.
     fn sweep(&mut self) {
-        let mut unused = self.shared.store.unused();
+        let is_unwatched = |slot: &Slot| !self.shared.by_slot.contains_key(slot);
+        let mut unused: SlotSet = self.shared.store.unused().filter(is_unwatched).collect();
         if unused.is_empty() {
             return;
         }
         self.peers.iter().for_each(|(_, peer)| peer.exclude_mentioned(&mut unused));
-        for (_, stream) in self.streams.iter() {
+        for stream in self.unindexed_streams().filter_map(|id| self.streams.get(id)) {
             stream.watches.iter().for_each(|watch| watch.exclude_mentioned(&mut unused));
         }
         self.shared.store.free(&unused);
+    }
+
+    /// The streams of which `by_slot` does not tell all that they mention.
+    pub fn unindexed_streams(&self) -> impl Iterator<Item = StreamId> {
+        self.shared.wide.iter().chain(&self.shared.untidy).copied()
     }
 
     pub fn items(&self) -> Vec<(ResourceType, Item)> {

@@ -9,6 +9,7 @@
 mod answer;
 mod hub;
 mod message;
+mod needs;
 mod offer;
 mod peer;
 mod pins;
@@ -24,7 +25,9 @@ mod whole;
 
 pub(crate) use hub::{Event, Hub, PeerId, StreamId, TooManyNames};
 pub(crate) use message::{Request, Response, Shape};
+pub(crate) use needs::Ledger;
 pub use rejections::Rejection;
+#[cfg(test)]
 pub(crate) use store::Prepared;
 pub use store::Version;
 pub(crate) use variants::Item;

@@ -294,12 +294,9 @@ fn start_warming(cluster: Slot, entry: &Entry, cx: &mut Cx<'_>) {
     // A changed cluster warms until its assignment comes again, and does not ask for it.
     repeat_needs(entry, &[ResourceType::Endpoints], cx);
     let shared = &*cx.shared;
-    let has_own_stream = |need: &Slot| {
-        shared.by_slot.get(need).is_some_and(|all| all.iter().any(|&(_, peer)| peer == cx.peer_id))
-    };
     let hungry: SmallVec<_> = (entry.needs.iter())
         .filter(|&need| shared.store.kind(need) == Some(ResourceType::Endpoints))
-        .filter(|need| !has_own_stream(need))
+        .filter(|&need| !shared.has_stream_for(cx.peer_id, need))
         .collect();
     cx.peer.warming.sent(cluster, hungry, shared.nonce, shared.now);
 }

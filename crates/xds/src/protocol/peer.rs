@@ -8,7 +8,7 @@ use isoline_base::{Place, Str};
 use isoline_resource::{Audience, ResourceType};
 use strum::EnumCount;
 
-use super::hub::{Event, Shared, StreamId};
+use super::hub::{Event, PeerId, Shared, StreamId};
 use super::pins::Pins;
 use super::slots::SlotSet;
 use super::warming::{GRACE, WARMING_LIMIT, Warming};
@@ -86,7 +86,7 @@ impl Peer {
     }
 
     /// Runs the clocks, which have moved from `before` to `shared.now`.
-    pub fn tick(&mut self, before: Duration, shared: &mut Shared) {
+    pub fn tick(&mut self, id: PeerId, before: Duration, shared: &mut Shared) {
         let now = shared.now;
         if self.is_introduced(now) && !self.is_introduced(before) {
             self.wake_waiting(shared);
@@ -98,6 +98,11 @@ impl Peer {
             shared.wake.extend(self.aggregated);
         }
         let overdue = self.warming.tick(now, self.answered);
+        if self.aggregated.is_none() {
+            for &cluster in &overdue.unfed {
+                self.warming.presume_fed(cluster, |need| shared.has_stream_for(id, need));
+            }
+        }
         shared.wake.append(&mut self.warming.unblocked);
         if let Some((&first, others)) = overdue.stuck.split_first() {
             let (node, cluster) = (self.node.clone(), shared.store.name(first));

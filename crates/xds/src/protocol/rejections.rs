@@ -1,6 +1,7 @@
 //! The rejections that still stand.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use isoline_resource::ResourceId;
 
@@ -23,27 +24,50 @@ pub fn shorten(message: &str) -> String {
     message[..message.floor_char_boundary(MAX_MESSAGE)].to_owned()
 }
 
+struct Standing {
+    rejection: Rejection,
+    streams: Vec<StreamId>,
+    /// The resource has changed since, perhaps only in a part that was not at fault.
+    outdated: bool,
+}
+
 #[derive(Default)]
 pub struct Rejections {
-    by_slot: BTreeMap<Slot, (Rejection, Vec<StreamId>)>,
+    by_slot: BTreeMap<Slot, Standing>,
     pub changed: bool,
 }
 
 impl Rejections {
-    /// Says whether this is the first stream to refuse the resource.
+    /// Says whether this is the first stream to refuse this version of the resource.
     pub fn add(&mut self, slot: Slot, stream: StreamId, rejection: Rejection) -> bool {
-        let (_, streams) = self.by_slot.entry(slot).or_insert((rejection, Vec::new()));
-        let first = streams.is_empty();
-        if !streams.contains(&stream) {
-            streams.push(stream);
+        let Some(standing) = self.by_slot.get_mut(&slot) else {
+            self.by_slot
+                .insert(slot, Standing { rejection, streams: vec![stream], outdated: false });
+            self.changed = true;
+            return true;
+        };
+        if !standing.streams.contains(&stream) {
+            standing.streams.push(stream);
         }
-        self.changed |= first;
+        let first = take(&mut standing.outdated);
+        if first {
+            // Even with the same words, the new version may have other objects to blame.
+            self.changed = true;
+            standing.rejection = rejection;
+        }
         first
+    }
+
+    /// The resource has a new version. Its rejection stands until Envoy has judged that.
+    pub fn outdate(&mut self, slot: Slot) {
+        if let Some(standing) = self.by_slot.get_mut(&slot) {
+            standing.outdated = true;
+        }
     }
 
     /// `stream` has accepted the resource, or no longer wants it.
     pub fn withdraw(&mut self, slot: Slot, stream: StreamId) {
-        if let Some((_, streams)) = self.by_slot.get_mut(&slot) {
+        if let Some(Standing { streams, .. }) = self.by_slot.get_mut(&slot) {
             streams.retain(|&other| other != stream);
             if streams.is_empty() {
                 self.clear(slot);
@@ -60,7 +84,7 @@ impl Rejections {
     }
 
     pub fn list(&self) -> Vec<Rejection> {
-        let mut all: Vec<_> = self.by_slot.values().map(|(known, _)| known.clone()).collect();
+        let mut all: Vec<_> = self.by_slot.values().map(|it| it.rejection.clone()).collect();
         all.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         all
     }

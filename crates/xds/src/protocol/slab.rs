@@ -54,8 +54,7 @@ impl<T> Slab<T> {
         self.cells.iter_mut().flatten()
     }
 
-    /// One more than the highest key in use.
-    pub fn span(&self) -> usize {
-        self.cells.len()
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (u32, &mut T)> {
+        (0..).zip(&mut self.cells).filter_map(|(key, cell)| Some((key, cell.as_mut()?)))
     }
 }

@@ -9,6 +9,7 @@ use isoline_base::Str;
 use isoline_resource::{Change, Resource, ResourceId, ResourceType, Vary};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::needs::Edit;
 use super::slab::Slab;
 use super::slots::{Slot, SlotSet};
 
@@ -24,7 +25,8 @@ impl fmt::Display for Version {
 
 /// A change that has been hashed, which is done before taking the lock.
 pub enum Prepared {
-    Put(Resource, Version),
+    /// An edit stands in for the resource's own list of needs.
+    Put(Resource, Version, Option<Box<Edit>>),
     Remove(ResourceId),
 }
 
@@ -35,7 +37,7 @@ impl From<Change> for Prepared {
                 resource.body.shrink_to_fit();
                 let seed = resource.vary.as_ref().map_or(0, |vary| vary.digest());
                 let version = Version(xxh3_64_with_seed(&resource.body, seed));
-                Self::Put(resource, version)
+                Self::Put(resource, version, None)
             }
             Change::Remove(id) => Self::Remove(id),
         }
@@ -76,6 +78,8 @@ pub struct Store {
     hasher: DefaultHashBuilder,
     /// Rows with no entry: the candidates of a sweep.
     vacant: SlotSet,
+    /// The route tables that are present.
+    pub tables: SlotSet,
 }
 
 impl Store {
@@ -129,7 +133,7 @@ impl Store {
     /// Applies `change`, or hands it back if it changes nothing.
     pub fn apply(&mut self, change: Prepared) -> Result<Replaced, Prepared> {
         let (id, version) = match &change {
-            Prepared::Put(resource, version) => (&resource.id, Some(*version)),
+            Prepared::Put(resource, version, _) => (&resource.id, Some(*version)),
             Prepared::Remove(id) => (id, None),
         };
         let known = self.find(id.kind, &id.name).and_then(|slot| self.entry(slot));
@@ -138,12 +142,19 @@ impl Store {
         }
         let (kind, slot) = (id.kind, self.slot(id.kind, &id.name));
         let new = match change {
-            Prepared::Put(Resource { id, body, needs, vary }, version) => {
-                let needs = needs.iter().map(|need| self.slot(need.kind, &need.name)).collect();
+            Prepared::Put(Resource { id, body, needs, vary }, version, edit) => {
+                let needs = match edit {
+                    Some(edit) => self.edited_needs(slot, &edit),
+                    None => self.slots(&needs),
+                };
+                if kind == ResourceType::Routes {
+                    self.tables.insert(slot);
+                }
                 self.vacant.remove(slot);
                 Some(Arc::new(Entry { name: id.name, version, body: body.into(), needs, vary }))
             }
             Prepared::Remove(_) => {
+                self.tables.remove(slot);
                 self.vacant.insert(slot);
                 None
             }
@@ -152,6 +163,20 @@ impl Store {
         let old = row.and_then(|row| std::mem::replace(&mut row.entry, new.clone()));
         let orphans = self.count_users(old.as_deref(), new.as_deref());
         Ok(Replaced { slot, kind, old, orphans })
+    }
+
+    fn slots<'a>(&mut self, ids: impl IntoIterator<Item = &'a ResourceId>) -> SlotSet {
+        ids.into_iter().map(|id| self.slot(id.kind, &id.name)).collect()
+    }
+
+    fn edited_needs(&mut self, slot: Slot, edit: &Edit) -> SlotSet {
+        let Some(base) = self.entry(slot).filter(|entry| entry.version == edit.base) else {
+            return self.slots(edit.all.iter());
+        };
+        let mut needs = base.needs.clone();
+        needs.remove_all(&self.slots(&edit.dropped));
+        needs.add_all(&self.slots(&edit.added));
+        needs
     }
 
     fn count_users(&mut self, old: Option<&Entry>, new: Option<&Entry>) -> Vec<Slot> {
@@ -172,8 +197,8 @@ impl Store {
     }
 
     /// The slots that no resource has or needs.
-    pub fn unused(&self) -> SlotSet {
-        self.vacant.iter().filter(|&slot| !self.is_needed(slot)).collect()
+    pub fn unused(&self) -> impl Iterator<Item = Slot> {
+        self.vacant.iter().filter(|&slot| !self.is_needed(slot))
     }
 
     /// Frees slots that nothing mentions any more.

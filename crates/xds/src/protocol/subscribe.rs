@@ -29,6 +29,9 @@ impl Watch {
         }
         let mut watch = Self::new(request.kind, cx.shape);
         watch.named = !names.is_empty();
+        if watch.whole.is_some() {
+            cx.shared.untidy.insert(cx.id);
+        }
         // On ADS, a reconnecting Envoy also mentions the types of which it no longer wants any.
         let empty_means_all = is_root(watch.kind) || !cx.shape.is_aggregated();
         let wildcard = has_wildcard(names) || names.is_empty() && empty_means_all;
@@ -54,7 +57,10 @@ impl Watch {
             watch.subscribe(slot, cx);
         }
         watch.resume(request, cx);
-        if !replace(&mut cx.peer.asked[watch.kind as usize], true) {
+        let is_first = !replace(&mut cx.peer.asked[watch.kind as usize], true);
+        let is_awaited =
+            watch.kind == ResourceType::Routes && !cx.peer.is_introduced(cx.shared.now);
+        if is_first || is_awaited {
             cx.peer.wake_waiting(cx.shared);
         }
         Ok(watch)
@@ -164,9 +170,8 @@ impl Watch {
             let is_new = |name: &&Str| {
                 cx.shared.store.find(self.kind, name).is_none_or(|slot| !self.names.contains(slot))
             };
-            if self.names.without(&dropped).count() + names.iter().filter(is_new).count()
-                > max_names
-            {
+            let kept = self.name_count - dropped.common(&self.names).count();
+            if kept + names.iter().filter(is_new).count() > max_names {
                 return Err(TooManyNames);
             }
             let stays = self.wildcard && !has_wildcard(&request.unsubscribe);
@@ -204,7 +209,8 @@ impl Watch {
         }
         cx.peer.fresh.remove_all(&self.names);
         if !cx.shared.rejections.is_empty() {
-            self.current.iter().for_each(|slot| cx.shared.rejections.withdraw(slot, cx.id));
+            let offered = self.held.iter().chain(self.current.without(&self.held));
+            offered.for_each(|slot| cx.shared.rejections.withdraw(slot, cx.id));
         }
     }
 
@@ -239,7 +245,9 @@ impl Watch {
     /// A name is answered even if Envoy seems to hold it: it may have dropped it meanwhile.
     fn subscribe(&mut self, slot: Slot, cx: &mut Cx<'_>) {
         let is_narrow = || !cx.shape.is_aggregated() && !cx.shared.wide.contains(&cx.id);
-        if self.names.insert(slot) && is_narrow() {
+        let is_new = self.names.insert(slot);
+        self.name_count += usize::from(is_new);
+        if is_new && is_narrow() {
             cx.shared.by_slot.entry(slot).or_default().push((cx.id, cx.peer_id));
         }
         self.owe(slot);
@@ -252,7 +260,10 @@ impl Watch {
         if !self.names.remove(slot) {
             return;
         }
+        self.name_count -= 1;
         unindex(slot, cx);
+        // A response in flight may still carry the name.
+        cx.shared.untidy.insert(cx.id);
         if cx.peer.fresh.remove(slot) {
             cx.peer.wake_waiting(cx.shared);
         }

@@ -19,6 +19,9 @@ use super::store::Entry;
 pub const WARMING_LIMIT: Duration = Duration::from_secs(10);
 /// The same once it has its endpoints: enough for a first round of health checks.
 pub const GRACE: Duration = Duration::from_secs(3);
+/// How long an accepted cluster has to open its assignment's stream on this connection. After that
+/// the stream is taken to be on another, which has had as long to answer it.
+const ELSEWHERE_AFTER: Duration = Duration::from_secs(1);
 /// Silence after which Envoy is asked whether it is reading.
 const PROBE_AFTER: Duration = Duration::from_secs(2);
 
@@ -45,6 +48,8 @@ struct Awaited {
 #[derive(Default)]
 pub struct Overdue {
     pub stuck: Vec<Slot>,
+    /// Accepted clusters that have had time to ask for their assignments, and still lack them.
+    pub unfed: Vec<Slot>,
     /// The latest response that Envoy has been slow to read.
     pub unread: Option<u64>,
 }
@@ -132,6 +137,15 @@ impl Warming {
         }
     }
 
+    /// Stops waiting for an accepted cluster, unless an assignment that it lacks is watched here.
+    pub fn presume_fed(&mut self, cluster: Slot, is_watched: impl Fn(Slot) -> bool) {
+        let is_out_of_sight =
+            |record: &Record| record.accepted && !record.hungry.iter().copied().any(is_watched);
+        if self.records.get(&cluster).is_some_and(is_out_of_sight) {
+            self.warm(cluster);
+        }
+    }
+
     /// The cluster was in a rejected response, and may not have been applied.
     pub fn doubt(&mut self, cluster: Slot) {
         self.drop_record(cluster);
@@ -193,6 +207,8 @@ impl Warming {
                 late.push((fed, record.nonce, cluster, record.accepted));
             } else if fed && age >= GRACE {
                 released.push(cluster);
+            } else if record.accepted && age >= ELSEWHERE_AFTER {
+                overdue.unfed.push(cluster);
             }
         }
         released.into_iter().for_each(|cluster| self.release(cluster));

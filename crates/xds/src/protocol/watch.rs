@@ -70,6 +70,8 @@ pub struct Watch {
     /// Responses since the last answer.
     pub unanswered: u8,
     pub names: SlotSet,
+    /// The size of `names`, which a set would have to count.
+    pub name_count: usize,
     /// Envoy may hold some version.
     pub held: SlotSet,
     /// Envoy may hold the current version.
@@ -105,6 +107,7 @@ impl Watch {
             reply: true,
             unanswered: 0,
             names: SlotSet::default(),
+            name_count: 0,
             held: SlotSet::default(),
             current: SlotSet::default(),
             dirty: SlotSet::default(),
@@ -144,6 +147,9 @@ impl Watch {
             return;
         }
         cx.shared.wake.push(cx.id);
+        if let Some(whole) = &mut self.whole {
+            whole.outdate(slot);
+        }
         if self.current.remove(slot)
             && self.directs_traffic()
             && let Some(old) = old

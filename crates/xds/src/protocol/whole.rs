@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::mem::take;
+use std::sync::Arc;
 
 use isoline_base::Str;
 use isoline_resource::ResourceType;
@@ -24,6 +25,8 @@ const PARTLY_APPLIED: &str = "Error adding/updating ";
 pub struct Whole {
     /// What the next response repeats, outdated and removed resources included.
     shown: BTreeMap<Slot, Item>,
+    /// The part of `shown` that may differ from the cache, which therefore does not keep its needs.
+    outdated: SlotSet,
     /// The accepted versions of what is in flight.
     before: BTreeMap<Slot, Item>,
     /// Put back to an earlier version, which may warm again.
@@ -46,6 +49,13 @@ impl Whole {
         self.before.remove(&slot);
         self.reverted.remove(slot);
         self.parked.remove(slot);
+        self.outdated.remove(slot);
+    }
+
+    pub fn outdate(&mut self, slot: Slot) {
+        if self.shown.contains_key(&slot) {
+            self.outdated.insert(slot);
+        }
     }
 
     pub fn accepted(&mut self, puts: &SlotSet) {
@@ -60,15 +70,20 @@ impl Whole {
             Some(item) => {
                 self.shown.insert(slot, item);
                 self.reverted.insert(slot);
+                self.outdated.insert(slot);
             }
             None if self.blind => {}
-            None => drop(self.shown.remove(&slot)),
+            None => {
+                self.shown.remove(&slot);
+                self.outdated.remove(slot);
+            }
         }
     }
 
     pub fn exclude_mentioned(&self, slots: &mut SlotSet) {
         slots.remove_all(&self.unconfirmed);
-        for item in self.shown.values().chain(self.before.values()) {
+        let outdated = self.outdated.iter().filter_map(|slot| self.shown.get(&slot));
+        for item in outdated.chain(self.before.values()) {
             slots.remove_all(&item.entry.needs);
         }
     }
@@ -84,14 +99,15 @@ impl Watch {
     }
 
     /// The first clusters after a reconnect may remove one that an old route uses. Separate
-    /// streams come back at random times, so this waits until the new route can follow at once.
+    /// streams come back at random times, so this waits until the new routes can follow at once.
     pub fn awaits_routes(&self, cx: &mut Cx<'_>) -> bool {
+        let is_back = |table| cx.shared.has_stream_for(cx.peer_id, table);
         let waits = self.opening
             && self.supplies_clusters(cx)
             && self.whole.as_ref().is_some_and(|whole| whole.blind)
             && !cx.shape.is_aggregated()
-            && !cx.peer.asked[ResourceType::Routes as usize]
-            && !cx.peer.is_introduced(cx.shared.now);
+            && !cx.peer.is_introduced(cx.shared.now)
+            && !cx.shared.store.tables.iter().all(is_back);
         if waits {
             cx.peer.waiting.insert(cx.id);
         }
@@ -133,7 +149,13 @@ impl Watch {
         let order: Vec<_> = puts.iter().map(|put| put.0).collect();
         let mut response = self.send(puts, gone, cx);
         let whole = self.whole.as_mut()?;
-        whole.shown.extend(order.into_iter().zip(response.items));
+        for (slot, item) in order.into_iter().zip(response.items) {
+            match cx.shared.store.entry(slot) {
+                Some(latest) if Arc::ptr_eq(latest, &item.entry) => whole.outdated.remove(slot),
+                _ => whole.outdated.insert(slot),
+            };
+            whole.shown.insert(slot, item);
+        }
         response.items = whole.shown.values().cloned().collect();
         response.absent = Vec::new();
         Some(response)

@@ -10,17 +10,17 @@ use h2::server::SendResponse;
 use isoline_base::{Place, Str};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
-use super::fleet::{Member, Membership};
+use super::fleet::{Link, Membership};
 use super::status::{Refusal, response_head, trailers};
 use super::stream::Stream;
 use super::{Server, keepalive};
 use crate::Cache;
-use crate::protocol::PeerId;
+use crate::protocol::{PeerId, Shape};
 use crate::wire::shape_of;
 
 /// Bounds the request bytes that wait to be parsed.
@@ -133,17 +133,14 @@ impl Connection {
 
     /// Where this connection's Envoy runs. Its first claim holds for all its streams, since the
     /// versions that it has been sent depend on it.
-    pub fn introduce(&self, node: &Str, claimed: &Place) -> Place {
+    pub fn introduce(&self, node: &Str, claimed: &Place, shape: Shape) -> Place {
         let (place, _) = self.introduced.get_or_init(|| {
             let lookup = || self.server.options.zone_of_node.as_ref()?(claimed.node.as_ref()?);
             let zone = claimed.zone.clone().or_else(lookup);
-            let membership = self.server.fleet.join(Member {
-                node: node.clone(),
-                zone: zone.clone(),
-                streams: self.streams.clone(),
-                since: Instant::now(),
-                shed: self.shed.clone(),
-            });
+            // Only separate streams spill over into further connections.
+            let address = (!shape.is_aggregated()).then(|| self.address.ip());
+            let link = Link { streams: self.streams.clone(), shed: self.shed.clone() };
+            let membership = self.server.fleet.join(node, zone.clone(), address, link);
             (Place { zone, node: claimed.node.clone() }, membership)
         });
         place.clone()

@@ -1,10 +1,12 @@
 //! The connected Envoys, for whoever decides which should move.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use hashbrown::HashMap;
 use isoline_base::Str;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
@@ -18,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 #[derive(Clone, Default)]
 pub struct Fleet(Arc<Inner>);
 
-/// One connection that has named its Envoy.
+/// One Envoy: a connection that has named it, or all those that carry its separate streams.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Client {
     /// Never used again by this server.
@@ -27,7 +29,7 @@ pub struct Client {
     pub node: Str,
     /// Its zone, if known.
     pub zone: Option<Str>,
-    /// Its open streams.
+    /// Its open streams, over all its connections.
     pub streams: usize,
     /// The time since its first request.
     pub age: Duration,
@@ -44,22 +46,40 @@ struct Inner {
 #[derive(Default)]
 struct Roster {
     by_id: BTreeMap<u64, Member>,
+    /// The members that a further connection may belong to.
+    by_origin: HashMap<Origin, u64>,
     last_id: u64,
 }
 
-pub(super) struct Member {
-    pub node: Str,
-    pub zone: Option<Str>,
+/// An Envoy's name and address.
+type Origin = (Str, IpAddr);
+
+struct Member {
+    node: Str,
+    zone: Option<Str>,
+    since: Instant,
+    origin: Option<Origin>,
+    links: Vec<Link>,
+}
+
+/// One connection of a member.
+pub(super) struct Link {
     pub streams: Arc<AtomicUsize>,
-    pub since: Instant,
     /// Cancelled to send the connection away.
     pub shed: CancellationToken,
 }
 
-/// Keeps a member in the fleet until it is dropped.
+/// Keeps a connection in the fleet until it is dropped.
 pub(super) struct Membership {
     fleet: Fleet,
     id: u64,
+    streams: Arc<AtomicUsize>,
+}
+
+impl Member {
+    fn is_leaving(&self) -> bool {
+        self.links.iter().all(|link| link.shed.is_cancelled())
+    }
 }
 
 impl Fleet {
@@ -67,34 +87,33 @@ impl Fleet {
         let fleet = Self::default();
         let Inner { by_zone, shed, .. } = &*fleet.0;
         registry.register("isoline_xds_envoys", "Connected Envoys", by_zone.clone());
-        registry.register("isoline_xds_shed", "Connections sent away", shed.clone());
+        registry.register("isoline_xds_shed", "Envoys sent away", shed.clone());
         fleet
     }
 
     /// The Envoys that are not already being sent away, oldest first.
     pub fn clients(&self) -> Vec<Client> {
         let roster = self.0.roster.lock();
-        (roster.by_id.iter().filter(|(_, member)| !member.shed.is_cancelled()))
+        (roster.by_id.iter().filter(|(_, member)| !member.is_leaving()))
             .map(|(&id, member)| Client {
                 id,
                 node: member.node.clone(),
                 zone: member.zone.clone(),
-                streams: member.streams.load(Ordering::Relaxed),
+                streams: member.links.iter().map(|link| link.streams.load(Ordering::Relaxed)).sum(),
                 age: member.since.elapsed(),
             })
             .collect()
     }
 
-    /// Sends GOAWAY and then ends the connection's streams with OK; either alone moves no Envoy.
+    /// Sends GOAWAY and then ends the Envoy's streams with OK; either alone moves no Envoy.
     ///
     /// Returns false if it has gone, or is already going.
     pub fn shed(&self, id: u64, reason: &'static str) -> bool {
         let roster = self.0.roster.lock();
-        let Some(member) = roster.by_id.get(&id).filter(|member| !member.shed.is_cancelled())
-        else {
+        let Some(member) = roster.by_id.get(&id).filter(|member| !member.is_leaving()) else {
             return false;
         };
-        member.shed.cancel();
+        member.links.iter().for_each(|link| link.shed.cancel());
         self.0.shed.get_or_create(&[("reason", reason)]).inc();
         true
     }
@@ -108,13 +127,38 @@ impl Fleet {
         self.0.closed.cancelled().await;
     }
 
-    pub(super) fn join(&self, member: Member) -> Membership {
-        let mut roster = self.0.roster.lock();
-        self.0.by_zone.get_or_create(&zone_label(&member)).inc();
-        roster.last_id += 1;
-        let id = roster.last_id;
-        roster.by_id.insert(id, member);
-        Membership { fleet: self.clone(), id }
+    /// Adds a connection. Those with the same `node` and `address` are one member.
+    pub(super) fn join(
+        &self,
+        node: &Str,
+        zone: Option<Str>,
+        address: Option<IpAddr>,
+        link: Link,
+    ) -> Membership {
+        let Roster { by_id, by_origin, last_id } = &mut *self.0.roster.lock();
+        let origin = address.filter(|_| !node.is_empty()).map(|address| (node.clone(), address));
+        let known = origin.as_ref().and_then(|origin| by_origin.get(origin)).copied();
+        // An Envoy that was sent away may be back before its old connections have closed.
+        let staying = known.filter(|id| by_id.get(id).is_some_and(|member| !member.is_leaving()));
+        let id = staying.unwrap_or_else(|| {
+            *last_id += 1;
+            *last_id
+        });
+        let member = by_id.entry(id).or_insert_with(|| {
+            by_origin.extend(origin.clone().map(|origin| (origin, id)));
+            let member = Member {
+                node: node.clone(),
+                zone,
+                since: Instant::now(),
+                origin,
+                links: Vec::new(),
+            };
+            self.0.by_zone.get_or_create(&zone_label(&member)).inc();
+            member
+        });
+        let streams = link.streams.clone();
+        member.links.push(link);
+        Membership { fleet: self.clone(), id, streams }
     }
 }
 
@@ -122,7 +166,17 @@ impl Drop for Membership {
     fn drop(&mut self) {
         let Inner { roster, by_zone, .. } = &*self.fleet.0;
         let mut roster = roster.lock();
+        let Some(member) = roster.by_id.get_mut(&self.id) else { return };
+        member.links.retain(|link| !Arc::ptr_eq(&link.streams, &self.streams));
+        if !member.links.is_empty() {
+            return;
+        }
         let Some(member) = roster.by_id.remove(&self.id) else { return };
+        if let Some(origin) = &member.origin
+            && roster.by_origin.get(origin) == Some(&self.id)
+        {
+            roster.by_origin.remove(origin);
+        }
         let label = zone_label(&member);
         let before = by_zone.get_or_create(&label).dec();
         // Clients name their own zones, so a series lasts no longer than they do.

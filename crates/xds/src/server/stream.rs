@@ -115,7 +115,7 @@ impl Stream {
         let limit = server.options.limits.names;
         while let Some(mut request) = self.reader.next(&mut chunk)? {
             if let Some(node) = &request.node {
-                request.place = self.connection.introduce(node, &request.place);
+                request.place = self.connection.introduce(node, &request.place, self.shape);
             }
             if request.error.is_some() {
                 server.metrics.rejected(request.kind);

@@ -80,9 +80,17 @@ fn the_rejection_of_an_outdated_version_blames_nothing() {
 }
 
 #[test]
-fn a_rejection_ends_with_a_change_a_removal_an_ack_or_the_last_envoy() {
-    let endings: [fn(&mut Rig); 5] = [
-        |rig| rig.publish("e1=3"),
+fn a_rejection_ends_with_a_removal_an_ack_or_the_last_envoy() {
+    let endings: [fn(&mut Rig); 6] = [
+        |rig| {
+            rig.publish("e1=3");
+            rig.poll();
+            rig.ack(Endpoints);
+        },
+        |rig| {
+            rig.publish("e1=3");
+            rig.hub.close(rig.stream);
+        },
         |rig| rig.publish("-e1"),
         |rig| rig.unsubscribe(Endpoints, "e1"),
         |rig| rig.hub.close(rig.stream),
@@ -112,6 +120,22 @@ fn a_rejection_ends_with_a_change_a_removal_an_ack_or_the_last_envoy() {
         assert_eq!(rig.rejected(), NOTHING);
         assert!(rig.hub.take_effects().rejections_changed);
     }
+}
+
+#[test]
+fn a_rejection_outlasts_a_neighbours_edit_and_takes_the_latest_reason() {
+    let mut rig = Rig::loaded(DELTA_ADS);
+    rig.publish("r1=bad:c1");
+    rig.poll();
+    rig.nack(Routes, "first");
+    rig.hub.take_effects();
+    rig.publish("r1=bad+neighbour:c1");
+    assert_eq!(rig.poll(), ["rds r1"]);
+    assert_eq!(rig.rejected(), ["r1: first"]);
+    assert!(!rig.hub.take_effects().rejections_changed);
+    rig.nack(Routes, "second");
+    assert_eq!(rig.rejected(), ["r1: second"]);
+    assert!(rig.hub.take_effects().rejections_changed);
 }
 
 #[test]

@@ -115,7 +115,7 @@ impl Rig {
     /// The first request of an Envoy that holds these resources of one type.
     pub fn resume(&mut self, held: &str) {
         let versions = changes(held).into_iter().map(|change| match change.into() {
-            Prepared::Put(resource, version) => (resource.id.name, Some(version)),
+            Prepared::Put(resource, version, _) => (resource.id.name, Some(version)),
             Prepared::Remove(id) => (id.name, None),
         });
         let versions: Vec<_> = versions.collect();

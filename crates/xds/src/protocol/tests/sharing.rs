@@ -126,6 +126,61 @@ fn the_limit_on_names_counts_over_requests() {
         rig.hub.request(rig.stream, &request, 2)
     };
     assert_eq!([ask("e2"), ask("e2"), ask("e3")], [Ok(()), Ok(()), Err(TooManyNames)]);
+
+    let mut swap = |old: &str, new: &str| {
+        let (names, unsubscribe) = (Some(vec![new.into()]), vec![old.into()]);
+        let request = Request { names, unsubscribe, ..Request::new(Endpoints) };
+        rig.hub.request(rig.stream, &request, 2)
+    };
+    let outcomes = [swap("e2", "e3"), swap("e2", "e4"), swap("e3", "e4")];
+    assert_eq!(outcomes, [Ok(()), Err(TooManyNames), Ok(())]);
+}
+
+#[test]
+fn a_sweep_skips_the_streams_of_single_names_and_keeps_what_they_mention() {
+    let mut rig = Rig::new(DELTA_ADS, "e0");
+    for n in 1..=100 {
+        rig.open(true, Some(Endpoints));
+        rig.ask(Endpoints, &format!("e{n}"));
+        rig.poll();
+    }
+    rig.publish("-e0");
+    rig.wait(6);
+    assert_eq!((rig.hub.unindexed_streams().count(), rig.hub.slots_in_use()), (1, 100));
+
+    rig.unsubscribe(Endpoints, "e100");
+    rig.wait(6);
+    assert_eq!(rig.hub.slots_in_use(), 100, "a response in flight has the name");
+    rig.ack(Endpoints);
+    rig.wait(6);
+    assert_eq!(rig.hub.slots_in_use(), 99);
+    rig.hub.close(rig.stream);
+    assert_eq!(rig.hub.unindexed_streams().count(), 1);
+}
+
+#[test]
+fn a_sweep_keeps_the_needs_of_an_outdated_version_that_is_still_repeated() {
+    let mut rig = Rig::new(SOTW_ADS, "l1:s1");
+    rig.ask(Listener, "");
+    rig.poll();
+    rig.ack(Listener);
+    rig.publish("c1:e1");
+    rig.open(false, Some(Cluster));
+    rig.ask(Cluster, "c1");
+    rig.poll();
+    rig.ack(Cluster);
+    rig.publish("c1=bad");
+    rig.wait(6);
+    assert_eq!(rig.hub.slots_in_use(), 4);
+    rig.poll();
+    rig.nack(Cluster, "bad");
+    rig.wait(6);
+    assert_eq!(rig.hub.slots_in_use(), 4);
+    rig.publish("c1=good");
+    rig.poll();
+    rig.ack(Cluster);
+    rig.wait(6);
+    assert_eq!(rig.hub.slots_in_use(), 3);
 }
 
 #[test]

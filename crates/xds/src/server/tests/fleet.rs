@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use isoline_proto::envoy::config::core::v3::{Locality, Node};
-use isoline_proto::envoy::service::discovery::v3::DeltaDiscoveryRequest;
+use isoline_proto::envoy::service::discovery::v3::{DeltaDiscoveryRequest, DiscoveryRequest};
 use isoline_proto::google::protobuf::{Struct, Value, value};
 use isoline_resource::ResourceType::Endpoints;
 
@@ -67,4 +67,50 @@ async fn shedding_sends_one_connection_away_and_a_closed_port_keeps_the_rest() {
     let mut call = staying.call(DELTA_ADS).await;
     call.send(&delta(Endpoints, &["e1"]));
     assert_eq!(call.next::<DeltaResponse>().await.resources.len(), 1);
+}
+
+/// A connection from `source` with one separate stream.
+async fn join_separately(server: &Running, node: &str, source: [u8; 4]) -> (Client, Call) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind((source, 0).into()).unwrap();
+    let mut client = Client::over(socket.connect(server.address).await.unwrap()).await;
+    let mut call = client.call(SOTW_EDS).await;
+    call.send(&DiscoveryRequest {
+        node: Some(Node { id: node.into(), ..Node::default() }),
+        resource_names: vec!["e1".into()],
+        ..DiscoveryRequest::default()
+    });
+    call.next::<SotwResponse>().await;
+    (client, call)
+}
+
+#[tokio::test]
+async fn the_connections_of_one_envoy_are_counted_once_and_shed_together() {
+    const HERE: [u8; 4] = [127, 0, 0, 1];
+    let server = Running::start(Options::default(), "e1").await;
+    let streams = || server.fleet.clients().iter().map(|it| it.streams).collect::<Vec<_>>();
+    let mut own = Vec::new();
+    for _ in 0..3 {
+        own.push(join_separately(&server, "envoy", HERE).await);
+    }
+    let _other_name = join_separately(&server, "other", HERE).await;
+    let _other_address = join_separately(&server, "envoy", [127, 0, 0, 2]).await;
+    let _aggregated = join(&server, "", "").await;
+    assert_eq!(streams(), [3, 1, 1, 1]);
+    server.until_metric(r#"envoys{zone=""} 4"#).await;
+
+    let id = server.fleet.clients()[0].id;
+    own.remove(0);
+    server.until_metric("connections 5").await;
+    assert_eq!(streams(), [2, 1, 1, 1]);
+    assert!(server.fleet.shed(id, "load"));
+    let _back = join_separately(&server, "envoy", HERE).await;
+    for (_, mut call) in own {
+        assert_eq!(call.status().await, "0");
+    }
+    server.until_metric("connections 4").await;
+    let _more = join_separately(&server, "envoy", HERE).await;
+    assert_eq!(streams(), [1, 1, 1, 2]);
+    server.until_metric(r#"envoys{zone=""} 4"#).await;
+    server.until_metric(r#"shed_total{reason="load"} 1"#).await;
 }

@@ -28,7 +28,7 @@ use isoline_resource::ResourceType::{Cluster, Endpoints, Listener, Routes};
 
 use crate::protocol::{Hub, Prepared};
 use client::Client;
-use world::{Fault, World, is_risky, publications};
+use world::{Fault, Id, World, is_risky, publications};
 
 static SEEDS: LazyLock<Range<usize>> = LazyLock::new(|| {
     let seeds = std::env::var("ISOLINE_SIMULATION").unwrap_or_else(|_| "0..24".into());
@@ -222,9 +222,18 @@ impl Simulation {
                 );
             } else if matches!(id.0, Cluster | Listener) || watched.contains(id) {
                 assert_eq!(client.envoy.active.get(id), Some(spec), "seed {seed}: {id:?}, {at}");
-                assert!(!rejected.contains(id), "seed {seed}: {id:?} is blamed");
+                let is_cleared = !rejected.contains(id) || self.lacks_verdict(client.replica, id);
+                assert!(is_cleared, "seed {seed}: {id:?} is blamed");
             }
         }
+    }
+
+    /// Whether some Envoy of `replica` is unable to accept the mended `id`, or to say that it has.
+    fn lacks_verdict(&self, replica: usize, id: &Id) -> bool {
+        self.clients.iter().filter(|client| client.replica == replica).any(|client| {
+            let is_mute = client.aggregated && client.envoy.has_warming_cluster();
+            id.0 == Cluster && is_mute || matches!(id.0, Cluster | Listener) && client.blind
+        })
     }
 
     fn check_converged(&mut self, at: usize) {
