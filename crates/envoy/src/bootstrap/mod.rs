@@ -141,6 +141,10 @@ fn http2_options(protocol: Protocol) -> Value {
     if protocol == Protocol::Delta {
         // A new stream gets a new connection, and so may land on another replica.
         options["common_http_protocol_options"] = json!({"max_requests_per_connection": 1});
+    } else {
+        // Past its default of 1,024, Envoy opens more connections, and updates lose their order.
+        options["explicit_http_config"]["http2_protocol_options"]["max_concurrent_streams"] =
+            500_000.into();
     }
     json!({MESSAGE: typed(MESSAGE, options)})
 }

@@ -6,5 +6,6 @@ mod demo;
 mod faults;
 mod files;
 mod protect;
+mod streams;
 mod support;
 mod topology;
