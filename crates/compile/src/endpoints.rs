@@ -171,3 +171,33 @@ fn usable_hints(pods: &[Candidate<'_>]) -> Vec<Hints> {
         .map(|hints| Hints { zones: kept(&hints.zones, zones), nodes: kept(&hints.nodes, nodes) })
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn slice(hints: &[Hints]) -> Event {
+        let slice = EndpointSlice {
+            service: Some("web".into()),
+            ports: [(Str::default(), 9000)].into(),
+            endpoints: [Endpoint { address: [10, 244, 0, 1].into(), ready: true }].into(),
+            hints: hints.into(),
+        };
+        Event::Apply(Key::new("default", "web-1"), Record::EndpointSlice(slice))
+    }
+
+    #[test]
+    fn a_service_without_hints_holds_nothing_for_them() {
+        // A name and two lists; an address and a flag.
+        assert_eq!((size_of::<Slice>(), size_of::<Endpoint>()), (5 * size_of::<usize>(), 18));
+        let mut index = EndpointIndex::new(&Settings::default());
+        index.want(ServicePort { service: Key::new("default", "web"), port_name: Str::default() });
+        assert_eq!(index.apply(&slice(&[]))[0].hints.capacity(), 0);
+        assert_eq!(index.hints_by_slice.capacity(), 0);
+
+        let hinted = [Hints { zones: ["a".into()].into(), nodes: Box::default() }];
+        assert_eq!(index.apply(&slice(&hinted))[0].hints, hinted);
+        index.apply(&slice(&[]));
+        assert!(index.hints_by_slice.is_empty());
+    }
+}

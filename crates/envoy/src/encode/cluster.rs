@@ -33,10 +33,8 @@ pub fn cluster(name: Str, cluster: &Cluster) -> Resource {
             service_name: endpoints.name.to_string(),
         }),
         connect_timeout: Some(seconds(2)),
-        // However few pods are healthy, the others get nothing.
-        common_lb_config: Some(CommonLbConfig {
-            healthy_panic_threshold: Some(Percent { value: 0.0 }),
-        }),
+        common_lb_config: Some(balancing(cluster)),
+        outlier_detection: cluster.prefers_near.then(ejection),
         circuit_breakers: limits(cluster).as_ref().map(circuit_breakers),
         typed_extension_protocol_options: options.into_iter().collect(),
         transport_socket: match cluster.protocol {
@@ -70,6 +68,32 @@ fn http_options(cluster: &Cluster) -> Option<HttpProtocolOptions> {
         common_http_protocol_options: common,
         upstream_protocol_options: Some(UpstreamProtocolOptions::ExplicitHttpConfig(explicit)),
     })
+}
+
+/// However few pods are healthy, the others get nothing. But where pods are ejected, all of them
+/// may be, and then trying any beats answering 503.
+fn balancing(cluster: &Cluster) -> CommonLbConfig {
+    let value = if cluster.prefers_near { 1.0 } else { 0.0 };
+    CommonLbConfig {
+        healthy_panic_threshold: Some(Percent { value }),
+        update_merge_window: cluster.prefers_near.then(|| seconds(0)),
+    }
+}
+
+/// The pods of a dead zone stay listed for most of a minute, and each request would wait out a
+/// connection to them before it failed over. No response of a pod counts against it.
+fn ejection() -> wire::OutlierDetection {
+    wire::OutlierDetection {
+        split_external_local_origin_errors: true,
+        consecutive_local_origin_failure: Some(3),
+        enforcing_consecutive_5xx: Some(0),
+        enforcing_success_rate: Some(0),
+        enforcing_local_origin_success_rate: Some(0),
+        max_ejection_percent: Some(100),
+        interval: Some(seconds(2)),
+        base_ejection_time: Some(seconds(10)),
+        max_ejection_time: Some(seconds(30)),
+    }
 }
 
 /// Every request may be failing over at once, and Envoy's default allows three retries.

@@ -2,7 +2,10 @@
 
 use isoline_model::{Backend, Retry};
 use isoline_proto::envoy::config::route::v3::RetryPolicy;
-use isoline_proto::envoy::config::route::v3::retry_policy::{RetryPriority, retry_priority};
+use isoline_proto::envoy::config::route::v3::retry_policy::{
+    RetryHostPredicate, RetryPriority, retry_host_predicate, retry_priority,
+};
+use isoline_proto::envoy::extensions::retry::host::previous_hosts::v3::PreviousHostsPredicate;
 use isoline_proto::envoy::extensions::retry::priority::previous_priorities::v3::PreviousPrioritiesConfig;
 use isoline_proto::google::protobuf::Any;
 
@@ -12,6 +15,8 @@ use super::{strings, timeout};
 const CONNECT_FAILURE: &str = "connect-failure";
 /// From the node to the zone, and from the zone to the rest.
 const FAILOVERS: u32 = 2;
+/// How often a retry picks again to find a pod that it has not tried.
+const PICKS: i64 = 5;
 
 pub fn policy(own: Option<&Retry>, backends: &[Backend]) -> Option<RetryPolicy> {
     let own = own.map(|retry| RetryPolicy {
@@ -20,7 +25,7 @@ pub fn policy(own: Option<&Retry>, backends: &[Backend]) -> Option<RetryPolicy> 
         num_retries: Some(retry.count),
         per_try_timeout: timeout(retry.per_try_timeout),
         retriable_status_codes: retry.statuses.to_vec(),
-        retry_priority: None,
+        ..RetryPolicy::default()
     });
     if backends.iter().any(|backend| backend.cluster.prefers_near) {
         Some(failing_over(own))
@@ -40,5 +45,12 @@ fn failing_over(own: Option<RetryPolicy>) -> RetryPolicy {
         name: "envoy.retry_priorities.previous_priorities".into(),
         config_type: Some(retry_priority::ConfigType::TypedConfig(next_priority)),
     });
+    // An Envoy with no near pods has one priority, and must move on within it.
+    let another_pod = Any::pack(&PreviousHostsPredicate {});
+    policy.retry_host_predicate = vec![RetryHostPredicate {
+        name: "envoy.retry_host_predicates.previous_hosts".into(),
+        config_type: Some(retry_host_predicate::ConfigType::TypedConfig(another_pod)),
+    }];
+    policy.host_selection_retry_max_attempts = PICKS;
     policy
 }

@@ -94,6 +94,13 @@ pub mod envoy {
             }
         }
         pub mod retry {
+            pub mod host {
+                pub mod previous_hosts {
+                    pub mod v3 {
+                        include!("envoy.extensions.retry.host.previous_hosts.v3.rs");
+                    }
+                }
+            }
             pub mod priority {
                 pub mod previous_priorities {
                     pub mod v3 {

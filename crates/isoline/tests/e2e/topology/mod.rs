@@ -2,8 +2,10 @@
 //! from its own statistics.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 
 use isoline_lab::{Envoy, Lab, Result, User, ensure, eventually, isolated, manifest};
+use tokio::net::{TcpSocket, TcpStream};
 
 use crate::support::{ISOLINE, POD_PORT, nothing_rejected, root};
 
@@ -11,7 +13,8 @@ const URL: &str = "http://web.test/";
 const A1: &str = "10.244.1.1";
 const A2: &str = "10.244.1.2";
 const B1: &str = "10.244.2.1";
-/// Nothing listens here.
+const B2: &str = "10.244.2.2";
+/// No backend listens here.
 const REFUSING_PORT: u16 = 9009;
 
 /// A Service with a slice for each of the zones `a` and `b`. Each pod has a Node named after it.
@@ -93,15 +96,11 @@ fn hinted_traffic_stays_near_and_no_request_fails_when_a_zone_refuses_or_vanishe
         uses(&on_node, &[A2]).await?;
         uses(&anywhere, &[A1, A2, B1]).await?;
         ensure!(by_pod(&in_a, "rq_total").await?[B1] == 0, "a request left zone a");
-        traffic.stop().await.flawless()?;
-        // It has one tier, so nothing steers its retries away from the pods that refuse.
-        anywhere.terminate().await?;
 
-        let traffic = lab.traffic(lab.get(URL));
         lab.write("objects.yaml", objects(&[A1, A2], REFUSING_PORT))?;
-        for near in [&in_a, &on_node] {
-            uses(near, &[B1]).await?;
-            ensure!(by_pod(near, "cx_connect_fail").await?[A2] > 0, "the near pod was not tried");
+        for each in [&in_a, &on_node, &anywhere] {
+            uses(each, &[B1]).await?;
+            ensure!(by_pod(each, "cx_connect_fail").await?[A2] > 0, "the pod was not tried");
         }
 
         for pods in [&[][..], &[A1]] {
@@ -123,6 +122,72 @@ fn hinted_traffic_stays_near_and_no_request_fails_when_a_zone_refuses_or_vanishe
     });
 }
 
+async fn ejects(envoy: &Envoy, pods: u64) -> Result<()> {
+    eventually("the pods are ejected", async || {
+        let ejected =
+            envoy.stat("cluster.default_web_80.outlier_detection.ejections_active").await?;
+        ensure!(ejected == pods, "{ejected} are");
+        Ok(())
+    })
+    .await
+}
+
+#[test]
+fn pods_that_fall_silent_are_ejected_and_no_request_fails() {
+    isolated(async |lab| {
+        let _pods = lab.backend(POD_PORT).await?;
+        // With its queue full, the kernel drops each further attempt to connect.
+        let silent = TcpSocket::new_v4()?;
+        silent.bind((Ipv4Addr::UNSPECIFIED, REFUSING_PORT).into())?;
+        let _silent = silent.listen(0)?;
+        let _queued = TcpStream::connect((Ipv4Addr::LOCALHOST, REFUSING_PORT)).await?;
+
+        let file = lab.write("objects.yaml", objects(&[A1], REFUSING_PORT))?;
+        let _isoline = lab.isoline(ISOLINE).from(&file).arg("--insecure").start().await?;
+        let in_a = envoy(&lab, &["--zone", "a"]).await?;
+        let clients: Vec<_> = (0..4).map(|_| lab.traffic(lab.get(URL))).collect();
+        ejects(&in_a, 1).await?;
+        ensure!(in_a.stat("cluster.default_web_80.upstream_cx_connect_timeout").await? > 0);
+        uses(&in_a, &[B1]).await?;
+        for traffic in clients {
+            traffic.stop().await.flawless()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn ejected_or_terminating_pods_serve_when_there_are_no_others() {
+    isolated(async |lab| {
+        let ready = objects(&[A1], POD_PORT);
+        let file = lab.write("objects.yaml", &ready)?;
+        let _isoline = lab.isoline(ISOLINE).from(&file).arg("--insecure").start().await?;
+        let in_a = envoy(&lab, &["--zone", "a"]).await?;
+        let failing = lab.traffic(lab.get(URL));
+        ejects(&in_a, 2).await?;
+        failing.stop().await;
+        let _pods = lab.backend(POD_PORT).await?;
+        lab.get(URL).echo().await?;
+
+        let terminating = |text: &str, pod: &str| {
+            let conditions = "conditions: {ready: false, serving: true, terminating: true}";
+            text.replace(
+                &format!("addresses: [{pod}],"),
+                &format!("addresses: [{pod}], {conditions},"),
+            )
+        };
+        // New addresses, which have never been ejected.
+        let near_is_leaving = terminating(&objects(&[A2], POD_PORT), A2).replace(B1, B2);
+        let traffic = lab.traffic(lab.get(URL));
+        lab.write("objects.yaml", &near_is_leaving)?;
+        uses(&in_a, &[B2]).await?;
+        lab.write("objects.yaml", terminating(&near_is_leaving, B2))?;
+        uses(&in_a, &[A2, B2]).await?;
+        traffic.stop().await.flawless()?;
+        Ok(())
+    });
+}
+
 #[test]
 fn a_change_of_hints_alone_reaches_envoy_and_the_flag_turns_hints_off() {
     isolated(async |lab| {
@@ -131,7 +196,9 @@ fn a_change_of_hints_alone_reaches_envoy_and_the_flag_turns_hints_off() {
         let file = lab.write("objects.yaml", &hinted)?;
         let serve = || lab.isoline(ISOLINE).from(&file).arg("--insecure");
         let isoline = serve().start().await?;
-        let in_a = envoy(&lab, &["--zone", "a"]).await?;
+        let bootstrap = lab.bootstrap(ISOLINE, &[]).await?;
+        let in_a = lab.spawn_envoy(&bootstrap, &["--service-zone", "a"]).await?;
+        in_a.ready().await?;
         let traffic = lab.traffic(lab.get(URL));
         uses(&in_a, &[A1]).await?;
 
