@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use isoline_base::ObjectRef;
 use isoline_envoy::Renderer;
 use isoline_model::{Diagnostic, Reason, Report, Topic, Verdict};
+use isoline_resource::{ResourceId, ResourceType};
 use isoline_xds::Rejection;
 
 use super::metrics::Metrics;
@@ -18,6 +19,8 @@ pub(super) struct Verdicts {
     /// Only those that have a diagnostic.
     last: HashMap<ObjectRef, Verdict>,
     rejected: BTreeMap<ObjectRef, BTreeSet<Diagnostic>>,
+    /// Whom each standing rejection was traced to.
+    culprits: HashMap<(ResourceId, String), Vec<ObjectRef>>,
     /// What the other replicas' Envoys reject.
     pub hearsay: Vec<Rejection>,
     metrics: Metrics,
@@ -25,18 +28,30 @@ pub(super) struct Verdicts {
 
 impl Verdicts {
     pub fn new(metrics: Metrics) -> Self {
-        Self { last: HashMap::new(), rejected: BTreeMap::new(), hearsay: Vec::new(), metrics }
+        let (last, rejected, culprits, hearsay) = Default::default();
+        Self { last, rejected, culprits, hearsay, metrics }
     }
 
     /// Takes `rejections` as all that now stand here, and returns the objects that this affects.
     pub fn blame(&mut self, rejections: &[Rejection], renderer: &Renderer) -> BTreeSet<ObjectRef> {
         let before = mem::take(&mut self.rejected);
+        let known = mem::take(&mut self.culprits);
         for Rejection { id, message } in rejections.iter().chain(&self.hearsay).take(MOST_BLAMED) {
             let text = format_args!("Envoy rejected {id}: {message}");
             let diagnostic = Diagnostic::new(Topic::EnvoyError, Reason::RejectedByEnvoy, text);
-            for object in renderer.blame(id, message) {
-                self.rejected.entry(object).or_default().insert(diagnostic.clone());
+            let mut culprits = renderer.blame(id, message);
+            let rejection = (id.clone(), message.clone());
+            // A rejection stands until Envoy has taken the mended table, and must not meanwhile
+            // pass to whoever is left in it.
+            if let Some(earlier) = known.get(&rejection)
+                && matches!(id.kind, ResourceType::Routes | ResourceType::Listener)
+            {
+                culprits.retain(|object| earlier.contains(object));
             }
+            for object in &culprits {
+                self.rejected.entry(object.clone()).or_default().insert(diagnostic.clone());
+            }
+            self.culprits.insert(rejection, culprits);
         }
         (before.keys().chain(self.rejected.keys()))
             .filter(|object| before.get(*object) != self.rejected.get(*object))

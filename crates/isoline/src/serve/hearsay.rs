@@ -39,6 +39,7 @@ struct Hearsay {
     identity: String,
     /// Each other replica's last beat, and when we first saw it.
     seen: BTreeMap<String, (u64, Duration)>,
+    last_read: Duration,
     heard: Vec<Rejection>,
 }
 
@@ -74,7 +75,7 @@ pub async fn run(
 
 impl Hearsay {
     fn new(identity: String) -> Self {
-        Self { identity, seen: BTreeMap::new(), heard: Vec::new() }
+        Self { identity, seen: BTreeMap::new(), last_read: Duration::ZERO, heard: Vec::new() }
     }
 
     /// Reads `stored`, and returns what should replace it, if anything.
@@ -83,7 +84,9 @@ impl Hearsay {
         let mut entries: BTreeMap<String, Entry> = serde_json::from_str(stored).unwrap_or_default();
         let count = entries.len();
         let last_beat = entries.remove(&self.identity).map_or(0, |entry| entry.beat);
-        self.seen.retain(|replica, _| entries.contains_key(replica));
+        // Through an outage nobody could write, so silence then proves nothing.
+        let was_reading = now < std::mem::replace(&mut self.last_read, now) + LIFETIME / 2;
+        self.seen.retain(|replica, _| was_reading && entries.contains_key(replica));
         entries.retain(|replica, entry| {
             let (beat, since) = self.seen.entry(replica.clone()).or_insert((entry.beat, now));
             if *beat != entry.beat {
@@ -149,13 +152,19 @@ mod tests {
     }
 
     #[test]
-    fn a_replica_is_forgotten_once_its_entry_stops_changing() {
+    fn a_replica_is_forgotten_once_its_entry_stands_still_but_not_across_an_outage() {
         let [mut leader, mut follower] = ["leader", "follower"].map(|id| Hearsay::new(id.into()));
-        leader.exchange(Duration::ZERO, &[], STORED);
-        let renewed = follower.exchange(LIFETIME, &rejections(), STORED).unwrap();
-        assert_eq!(leader.exchange(LIFETIME, &[], &renewed), None);
-        assert_eq!(leader.heard, rejections());
-        assert_eq!(leader.exchange(LIFETIME * 2, &[], &renewed).as_deref(), Some("{}"));
+        let mut stored = STORED.to_owned();
+        for turn in 0..20 {
+            assert_eq!(leader.exchange(PERIOD * turn, &[], &stored), None);
+            stored = follower.exchange(PERIOD * turn, &rejections(), &stored).unwrap();
+        }
+        leader.exchange(PERIOD * 20, &[], &stored);
+        for turn in 100..110 {
+            assert_eq!(leader.exchange(PERIOD * turn, &[], &stored), None);
+            assert_eq!(leader.heard, rejections());
+        }
+        assert_eq!(leader.exchange(PERIOD * 110, &[], &stored).as_deref(), Some("{}"));
         assert_eq!(leader.heard, []);
     }
 }

@@ -66,9 +66,14 @@ fn a_rejection_by_a_followers_envoy_reaches_the_status_that_the_leader_writes() 
         only_the_culprit_is_blamed(&cluster, &leader).await?;
         assert_eq!(leader.metric("isoline_xds_connections").await?, 0.0);
 
-        cluster.apply(&culprit("/fixed/.*")).await?;
-        judged(&cluster, "culprit", "valid").await?;
-        metric_reaches(&leader, INVALID, 0).await
+        // The leader still hears the rejection when only an innocent host is left in the table.
+        cluster.delete("HTTPProxy", "culprit").await?;
+        metric_reaches(&leader, INVALID, 0).await?;
+        let log = leader.log();
+        let blames_web =
+            |line: &&str| line.contains("RejectedByEnvoy") && line.contains("default/web");
+        assert_eq!(log.lines().find(blames_web), None);
+        Ok(())
     });
 }
 
