@@ -88,7 +88,7 @@ impl Stage<'_> {
     async fn with_one_replica(&mut self, chosen: impl Fn(Scenario) -> bool) -> Result<()> {
         tokio::time::sleep(LINGER).await;
         if chosen(Scenario::Memory) {
-            memory::before_changes(self)?;
+            memory::before_changes(self).await?;
         }
         if chosen(Scenario::Endpoints) {
             self.profiled("endpoints", endpoints::run).await?;
