@@ -34,6 +34,10 @@ impl Lab {
         let log = self.fresh_path(&format!("{name}.log"));
         // Envoy opens /dev/stdout again for its access log: both writers must append.
         let file = File::options().create(true).append(true).open(&log)?;
+        // Where the tests run in a pod, it names a Node that no lab has.
+        if command.get_envs().all(|(name, _)| name != "NODE_NAME") {
+            command.env_remove("NODE_NAME");
+        }
         let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
         let child =
             child.with_context(|| format!("cannot run {}", command.get_program().display()))?;

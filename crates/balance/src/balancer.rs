@@ -93,6 +93,8 @@ pub struct Balancer {
     published: Option<Report>,
     shed_at: Option<Duration>,
     left_behind_since: Option<Duration>,
+    /// At the last stored exchange, it had been stale beside a fresh peer for long enough.
+    evacuating: bool,
     /// A text in a later format, and since when it has been so.
     unreadable: Option<(String, Duration)>,
     /// The peers, and whether the Service ignores zones, as `efforts` have known them.
@@ -124,6 +126,7 @@ impl Balancer {
             published: None,
             shed_at: None,
             left_behind_since: None,
+            evacuating: false,
             unreadable: None,
             circumstances: Default::default(),
             efforts: Efforts::default(),
@@ -160,6 +163,11 @@ impl Balancer {
     pub fn decide(&mut self, now: Duration, local: &Local) -> Option<Decision> {
         self.published = Some(self.report.clone());
         self.measure(local);
+        let is_behind = self.report.freshness == Freshness::Stale
+            && self.peers.alive().iter().any(|peer| peer.report.freshness == Freshness::Fresh);
+        self.left_behind_since = is_behind.then(|| self.left_behind_since.unwrap_or(now));
+        self.evacuating =
+            self.left_behind_since.is_some_and(|since| now.saturating_sub(since) >= LEFT_BEHIND);
         if !self.is_round_over(now) {
             return None;
         }
@@ -169,6 +177,15 @@ impl Balancer {
             self.shed_at = Some(now);
         }
         decision
+    }
+
+    /// Whether the xDS port should be open, between exchanges. Only a closed port takes a stale
+    /// replica out of a Service that would send its Envoys straight back.
+    ///
+    /// It closes only on the word of a fresh peer, whose own port is open, and each exchange must
+    /// confirm that. So the replicas cannot all stay closed.
+    pub fn admits_envoys(&self) -> bool {
+        !(self.evacuating && self.published.is_some() && self.report.freshness == Freshness::Stale)
     }
 
     /// Whether the last reading showed that no other replica could take an Envoy.
@@ -232,15 +249,11 @@ impl Balancer {
         }
 
         let is_fresh = |report: &Report| report.freshness == Freshness::Fresh;
-        if own.freshness == Freshness::Stale && reports().any(is_fresh) {
-            let since = *self.left_behind_since.get_or_insert(now);
-            if now.saturating_sub(since) < LEFT_BEHIND {
-                return (State::Stale, None);
-            }
+        if self.evacuating {
             let shed = self.efforts.evacuation.pursue(now, &view.evacuation(), own.load);
             return shedding(Reason::Stale, shed).unwrap_or((State::Stale, None));
         }
-        (self.left_behind_since, self.efforts.evacuation) = (None, Effort::default());
+        self.efforts.evacuation = Effort::default();
         if own.freshness == Freshness::Stale {
             return (State::Stale, None);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::roster::{Report, Roster};
+use crate::roster::{Freshness, Report, Roster};
 
 /// Four heartbeats. A replica that is silent for this long counts for nothing.
 const GONE: Duration = Duration::from_secs(20);
@@ -52,7 +52,9 @@ impl Peers {
                 return now.saturating_sub(known.unchanged_since) < FORGOTTEN;
             }
             let report = Report::deserialize(&*entry).ok().filter(|its| *its.group == *group);
-            let serves = report.as_ref().is_some_and(|report| report.envoys > 0);
+            // A stale replica leaves the Service, so its zone's Envoys stray for a good reason.
+            let serves =
+                report.as_ref().is_some_and(|it| it.envoys > 0 && it.freshness != Freshness::Stale);
             let serving_since = known.and_then(|known| known.serving_since).unwrap_or(now);
             let sighting = Sighting {
                 entry: entry.clone(),

@@ -11,6 +11,7 @@ use isoline_model::Report;
 use prometheus_client::registry::Registry;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::api::{Api, KubeTransport, Transport};
@@ -22,6 +23,8 @@ use crate::{Error, Note, Options};
 
 /// The kinds that decide which Secrets are in use.
 const BEFORE_SECRETS: [Kind; 4] = [Kind::HttpProxy, Kind::Delegation, Kind::Ingress, Kind::Service];
+/// How long the start waits for Nodes, which routing can do without.
+const WAIT_FOR_NODES: Duration = Duration::from_secs(10);
 
 /// A cluster to read from and write to.
 pub struct Cluster {
@@ -54,8 +57,8 @@ impl Handle {
         self.fetcher.request(secrets);
     }
 
-    /// The zone of a Node, as of [`Event::Synced`] or later. If Nodes are forbidden, the first
-    /// call logs that.
+    /// The zone of a Node, once Nodes have been listed. If they are forbidden, the first call
+    /// logs that.
     pub fn zone_of_node(&self, name: &str) -> Option<Str> {
         self.zones.of(name)
     }
@@ -132,7 +135,7 @@ impl Cluster {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Returns once every list is complete.
+    /// Returns once every list that routing needs is complete.
     async fn start_reading(
         &self,
         sink: &Arc<dyn Sink>,
@@ -156,8 +159,12 @@ impl Cluster {
         // Only now does a 403 show that Nodes are forbidden, and not that the server is starting.
         let (nodes, listed) = Nodes::new(self.handle.zones.clone());
         tasks.spawn(Watcher::nodes(&self.api, nodes).run());
-        rest.push(listed);
+        let deadline = Instant::now() + WAIT_FOR_NODES;
         complete(rest, tasks).await?;
+        match timeout_at(deadline, complete(vec![listed], tasks)).await {
+            Ok(outcome) => outcome?,
+            Err(_) => tracing::warn!("starting without the zones of Nodes, until they can be read"),
+        }
         sink.send(vec![Event::Synced]);
         Ok(())
     }

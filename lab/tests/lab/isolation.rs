@@ -92,3 +92,15 @@ fn the_variable_alone_makes_no_lab() -> Result<()> {
     assert!(String::from_utf8(output.stdout)?.contains("this is not a new namespace"));
     Ok(())
 }
+
+#[test]
+fn a_process_gets_no_node_name_but_the_one_that_its_test_gives() {
+    isoline_lab::isolated(async |lab| {
+        let mut command = std::process::Command::new("printenv");
+        lab.spawn("unnamed", command.arg("NODE_NAME"))?.wait().await?;
+        assert_eq!(command.get_envs().collect::<Vec<_>>(), [("NODE_NAME".as_ref(), None)]);
+        let named = lab.spawn("named", command.env("NODE_NAME", "given"))?;
+        assert_eq!(named.wait().await?.log, "given\n");
+        Ok(())
+    });
+}

@@ -2,7 +2,7 @@
 
 use isoline_balance::{Handover, Reason, State};
 
-use crate::world::Service::Random;
+use crate::world::Service::{Random, Sticky};
 use crate::world::World;
 use crate::{seeds, settle};
 
@@ -71,6 +71,53 @@ fn a_stale_replica_hands_over_and_gets_its_share_back_once_fresh() {
         assert_eq!(world.run(120), 0, "nobody sheds while an Envoy could land on it");
         world.replicas[0].stalled_at = None;
         settle(&mut world, 180, seed);
+    }
+}
+
+/// A replica in each zone, of which the first has gone stale and lost its Envoys to the others.
+fn evacuated_zone(seed: u64) -> World {
+    let mut world = World::new(seed, Sticky).piled_up(3, 30);
+    settle(&mut world, 120, seed);
+    world.replicas[0].stalled_at = Some(world.step);
+    let took = world.run_until(240, |world| world.counts()[0] == 0);
+    assert!(took.is_some(), "seed {seed}: {:?}", world.counts());
+    assert!(world.run_until(30, |world| world.replicas[0].closed_at.is_some()).is_some());
+    world
+}
+
+#[test]
+fn a_stale_replica_empties_behind_a_sticky_service_and_its_envoys_come_home_later() {
+    for seed in seeds(10) {
+        let mut world = evacuated_zone(seed);
+        assert_eq!(world.run(120), 0, "seed {seed}");
+        assert!(!world.lease.contains(r#""scattered":true"#), "seed {seed}: {}", world.lease);
+        world.replicas[0].stalled_at = None;
+        world.run(1);
+        assert_eq!(world.replicas[0].closed_at, None, "seed {seed}");
+        settle(&mut world, 120, seed);
+    }
+}
+
+#[test]
+fn a_closed_replica_opens_without_a_fresh_peer_or_without_the_lease() {
+    type Mishap = fn(&mut World);
+    let mishaps: [(Mishap, u64); 4] = [
+        (|world| world.replicas[0].reads_lease = false, 6),
+        (|world| (1..3).for_each(|peer| world.terminate(peer)), 6),
+        (|world| (1..3).for_each(|peer| world.kill(peer)), 31),
+        (|world| (1..3).for_each(|peer| world.replicas[peer].stalled_at = Some(world.step)), 42),
+    ];
+    for seed in seeds(3) {
+        for (case, (mishap, seconds)) in mishaps.iter().enumerate() {
+            let mut world = evacuated_zone(seed);
+            mishap(&mut world);
+            world.run(*seconds);
+            for _ in 0..120 {
+                let open = world.replicas.iter().all(|replica| replica.closed_at.is_none());
+                assert!(open, "seed {seed}, case {case}");
+                world.run(1);
+            }
+        }
     }
 }
 

@@ -9,6 +9,8 @@ use isoline_base::Str;
 const STEPS_PER_SECOND: u64 = 4;
 /// The part of all exchanges that are read but never stored.
 const LOST_WRITES: f64 = 0.02;
+/// The seconds for which a closed port stays in the Service: three failures of Contour's probe.
+const PROBE_FAILURES: u64 = 30;
 
 /// How the Service picks a replica.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +30,8 @@ pub struct Replica {
     pub reads_lease: bool,
     /// The step at which its watches stopped.
     pub stalled_at: Option<u64>,
+    /// The step at which it closed its port.
+    pub closed_at: Option<u64>,
     leaving: Option<Handover>,
     /// Indexes into the world's Envoys.
     envoys: Vec<usize>,
@@ -94,6 +98,7 @@ impl World {
             alive: true,
             reads_lease: true,
             stalled_at: None,
+            closed_at: None,
             leaving: None,
             envoys: Vec::new(),
         });
@@ -227,6 +232,9 @@ impl World {
                 None if self.step % STEPS_PER_SECOND == replica.phase => {
                     self.draw(index);
                     self.balance(index);
+                    let replica = &mut self.replicas[index];
+                    let closed = !replica.balancer.admits_envoys();
+                    replica.closed_at = closed.then(|| replica.closed_at.unwrap_or(self.step));
                 }
                 None => {}
             }
@@ -235,11 +243,14 @@ impl World {
 
     fn connect(&mut self, envoy: usize) {
         let mut choices = self.serving();
+        let is_noticed = |closed_at| self.step >= closed_at + PROBE_FAILURES * STEPS_PER_SECOND;
+        choices.retain(|&index| !self.replicas[index].closed_at.is_some_and(is_noticed));
         let near = |index: &usize| self.replicas[*index].zone == self.clients[envoy].zone;
         if self.service == Service::Sticky && choices.iter().any(near) {
             choices.retain(near);
         }
-        let Some(index) = self.random.choice(choices) else { return self.reconnect(envoy) };
+        let open = self.random.choice(choices).filter(|&it| self.replicas[it].closed_at.is_none());
+        let Some(index) = open else { return self.reconnect(envoy) };
         self.clients[envoy].connected_at = self.step;
         self.replicas[index].envoys.push(envoy);
     }

@@ -1,7 +1,7 @@
 //! Runs the balancing policy against the real Envoys, clock and Lease.
 
 use std::convert::Infallible;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use clap::ArgAction;
@@ -82,12 +82,13 @@ impl Balancing {
         Self { fleet, chance: flags.goaway_chance, rebalancer, metrics }
     }
 
-    /// To be run only while this replica is ready, since it tells the others so.
-    pub async fn run(&mut self) -> Infallible {
+    /// To be run only once this replica serves xDS, since it tells the others so. While it runs,
+    /// it keeps `ready` in step with the xDS port.
+    pub async fn run(&mut self, ready: &AtomicBool) -> Infallible {
         let Self { fleet, chance, rebalancer, metrics } = self;
         let rebalancing = async {
             if let Some(running) = rebalancer {
-                let refusal = running.run(fleet, metrics).await;
+                let refusal = running.run(fleet, ready, metrics).await;
                 tracing::warn!("Isoline does not rebalance Envoys, since {refusal}");
                 *rebalancer = None;
                 metrics.show(None);
@@ -97,10 +98,10 @@ impl Balancing {
         std::future::pending().await
     }
 
-    /// Closes the port, and lets the Envoys go a few at a time, unless nobody could take them.
+    /// Closes the port for good, and lets the Envoys go a few at a time, unless nobody could take them.
     pub async fn hand_over(self) {
         let Self { fleet, rebalancer, .. } = self;
-        fleet.stop_accepting();
+        fleet.set_accepting(false);
         let alone = CancellationToken::new();
         let withdrawing = async {
             if let Some(rebalancer) = rebalancer
@@ -117,13 +118,30 @@ impl Balancing {
 
 impl Rebalancer {
     /// Returns only if it lacks a permission.
-    async fn run(&mut self, fleet: &Fleet, metrics: &Metrics) -> NoteError {
+    async fn run(&mut self, fleet: &Fleet, ready: &AtomicBool, metrics: &Metrics) -> NoteError {
         let mut ticks = every(Balancer::TICK);
         let mut state = State::default();
         let mut declined = false;
         loop {
             ticks.tick().await;
-            match self.take_turn(fleet).await {
+            let admitted = self.balancer.admits_envoys();
+            // Stale peers would close their ports on the word of one that cannot open its own.
+            if admitted && !fleet.is_listening() {
+                continue;
+            }
+            let outcome = self.take_turn(fleet).await;
+            let admits = self.balancer.admits_envoys();
+            fleet.set_accepting(admits);
+            ready.store(admits && fleet.is_listening(), Ordering::Relaxed);
+            match (admitted, admits) {
+                (true, false) => tracing::warn!(
+                    "closing the xDS port, since this replica's watches are stale and another's \
+                     are fresh"
+                ),
+                (false, true) => tracing::info!("opening the xDS port again"),
+                _ => {}
+            }
+            match outcome {
                 Err(refusal @ NoteError::Forbidden { .. }) => return refusal,
                 Err(NoteError::Declined) if !std::mem::replace(&mut declined, true) => {
                     tracing::warn!(

@@ -148,7 +148,7 @@ async fn serve(args: &Args, running: &mut Running) -> Result<(), Error> {
     tokio::select! {
         Some(ended) = tasks.join_next() => ended?,
         _ = compiler_stopped => Err(Error::Compiler),
-        never = running.balancing.insert(balancing).run() => match never {},
+        never = running.balancing.insert(balancing).run(ready) => match never {},
     }
 }
 

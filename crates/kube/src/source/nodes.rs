@@ -108,11 +108,11 @@ impl Consumer for Nodes {
         !self.zones.by_node.read().is_empty()
     }
 
-    /// Only at the start: later on, a 403 more likely comes from an API server that is restarting.
+    /// A list that no watch follows would go out of date, differently on each replica.
     fn does_without(&mut self) -> bool {
-        let is_first_list = self.on_complete.is_some();
-        self.zones.owes_notice.store(is_first_list, Ordering::Relaxed);
+        *self.zones.by_node.write() = HashMap::new();
+        self.zones.owes_notice.store(true, Ordering::Relaxed);
         self.complete();
-        is_first_list
+        true
     }
 }

@@ -38,7 +38,7 @@ pub(crate) trait Consumer: Send {
     /// Nothing more has arrived for now.
     fn flush(&mut self);
     fn holds_objects(&self) -> bool;
-    /// A list was forbidden. True to stop asking, and say nothing.
+    /// A list or watch was forbidden before any watch had opened. True to stop asking, and say nothing.
     fn does_without(&mut self) -> bool {
         false
     }
@@ -67,6 +67,8 @@ pub(crate) struct Watcher<C> {
     backoff: Backoff,
     /// Whether a watch has been refused as too old, and none has worked since.
     expired: bool,
+    /// Once a watch has opened, a 403 more likely comes from an API server that is restarting.
+    has_watched: bool,
 }
 
 #[derive(Deserialize)]
@@ -108,7 +110,8 @@ impl<C: Consumer> Watcher<C> {
     }
 
     fn new(api: Api, selection: Selection, consumer: C, freshness: Freshness) -> Self {
-        Self { api, selection, consumer, freshness, backoff: Backoff::default(), expired: false }
+        let backoff = Backoff::default();
+        Self { api, selection, consumer, freshness, backoff, expired: false, has_watched: false }
     }
 
     pub(crate) async fn run(mut self) -> Infallible {
@@ -122,6 +125,7 @@ impl<C: Consumer> Watcher<C> {
         match state {
             State::Watching(mut version) => match self.watch(&mut version).await {
                 Ok(()) => State::Watching(version),
+                Err(Fault::Forbidden(_)) if self.gives_up() => std::future::pending().await,
                 Err(fault) => self.recover("watch", &fault, version).await,
             },
             State::Resuming(version) => match self.selection.present_version(&self.api).await {
@@ -139,15 +143,17 @@ impl<C: Consumer> Watcher<C> {
                 Err(Fault::NotServed) if self.selection.resource.is_custom() => {
                     self.weigh_absence(state).await
                 }
-                Err(Fault::Forbidden(_)) if self.consumer.does_without() => {
-                    std::future::pending().await
-                }
+                Err(Fault::Forbidden(_)) if self.gives_up() => std::future::pending().await,
                 Err(fault) => {
                     self.pause("list", &fault).await;
                     if matches!(state, State::Absent) { state } else { State::Listing }
                 }
             },
         }
+    }
+
+    fn gives_up(&mut self) -> bool {
+        !self.has_watched && self.consumer.does_without()
     }
 
     async fn list(&mut self) -> Result<String, Fault> {
@@ -202,6 +208,7 @@ impl<C: Consumer> Watcher<C> {
         let due = began + Duration::from_secs(seconds);
         let accept = self.selection.resource.media_type(true);
         let mut body = self.api.open(&path, accept, due + GRACE).await?;
+        self.has_watched = true;
         let mut lines = Lines::default();
         let mut events = 0;
         let excuse = |fault| match fault {

@@ -80,6 +80,46 @@ async fn forbidden_nodes_are_asked_for_once_and_mentioned_only_when_needed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nodes_that_may_be_listed_but_not_watched_count_as_forbidden() {
+    let world = World::with(&[]);
+    world.server.put("nodes//one", in_zone("a"));
+    let replica = world.start(options());
+    replica.link.fail("nodes?watch", Trouble::Code(403));
+    pass(600.0).await;
+    assert_eq!(replica.events(), ["synced"]);
+    assert_eq!((replica.link.count("nodes"), world.logged("nodes").len()), (2, 0));
+    assert_eq!(zone_of(&replica, "one"), None);
+    assert_eq!(world.logged("nodes").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_403_after_nodes_have_been_watched_is_waited_out() {
+    let world = World::with(&[]);
+    let replica = world.synced(options()).await;
+    replica.link.fail_times("nodes?watch", 2, Trouble::Code(403));
+    pass(60.0).await;
+    world.server.put("nodes//one", in_zone("a"));
+    pass(1.0).await;
+    assert_eq!(zone_of(&replica, "one").as_deref(), Some("a"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nodes_that_cannot_be_read_delay_the_start_only_briefly_and_are_read_later() {
+    for trouble in [Trouble::Code(500), Trouble::Code(404), Trouble::Slow(1000)] {
+        let world = World::with(&[]);
+        world.server.put("nodes//one", in_zone("a"));
+        let replica = world.start(options());
+        replica.link.fail("nodes", trouble);
+        pass(10.5).await;
+        assert_eq!(replica.events(), ["synced"]);
+        assert_eq!(world.logged("without the zones").len(), 1);
+        replica.link.mend();
+        pass(300.0).await;
+        assert_eq!(zone_of(&replica, "one").as_deref(), Some("a"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_leader_that_resigns_frees_the_lease_and_goes_on_reading() {
     let world = World::with(&[]);
     let first = world.synced(candidate("first")).await;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -13,6 +13,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -38,9 +39,19 @@ pub struct Client {
 #[derive(Default)]
 struct Inner {
     roster: Mutex<Roster>,
-    closed: CancellationToken,
+    accepting: Wish,
+    closed: AtomicBool,
     by_zone: Family<[(&'static str, String); 1], Gauge>,
     shed: Family<[(&'static str, &'static str); 1], Counter>,
+}
+
+/// Whether the port should be open.
+struct Wish(watch::Sender<bool>);
+
+impl Default for Wish {
+    fn default() -> Self {
+        Self(watch::Sender::new(true))
+    }
 }
 
 #[derive(Default)]
@@ -118,13 +129,23 @@ impl Fleet {
         true
     }
 
-    /// Closes the port for good, and goes on serving those who are connected.
-    pub fn stop_accepting(&self) {
-        self.0.closed.cancel();
+    /// Closes the port, or opens it again on the same address, trying until that works. Those who
+    /// are connected are served either way. Nothing opens the port of a server that has shut down.
+    pub fn set_accepting(&self, accepting: bool) {
+        self.0.accepting.0.send_if_modified(|old| std::mem::replace(old, accepting) != accepting);
     }
 
-    pub(super) async fn closed(&self) {
-        self.0.closed.cancelled().await;
+    /// Whether the port is open, which follows [`set_accepting`](Self::set_accepting) with a delay.
+    pub fn is_listening(&self) -> bool {
+        !self.0.closed.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn wish_to_accept(&self) -> watch::Receiver<bool> {
+        self.0.accepting.0.subscribe()
+    }
+
+    pub(super) fn note_listening(&self, listening: bool) {
+        self.0.closed.store(!listening, Ordering::Relaxed);
     }
 
     /// Adds a connection. Those with the same `node` and `address` are one member.

@@ -4,28 +4,27 @@ mod connection;
 mod fleet;
 mod keepalive;
 mod metrics;
+mod port;
 mod status;
 mod stream;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::OptionFuture;
 use isoline_base::Str;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
 use crate::Cache;
 pub use fleet::{Client, Fleet};
 use metrics::Metrics;
+use port::Port;
 
 /// The resolution of the protocol's timeouts. No response waits for it.
 const TICK: Duration = Duration::from_millis(500);
-/// The pause after a failed accept, which mostly means that descriptors have run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 /// Gives the TLS configuration for one accepted connection.
 pub type TlsSource = Arc<dyn Fn() -> Arc<rustls::ServerConfig> + Send + Sync>;
@@ -112,7 +111,7 @@ impl Server {
     /// The cache must be complete: a name that it lacks is answered as missing.
     pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) {
         let server = Arc::new(self);
-        let mut listener = Some(listener);
+        let mut port = Port::new(listener, server.fleet());
         let mut connections = JoinSet::new();
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -123,21 +122,14 @@ impl Server {
                 () = shutdown.cancelled() => break,
                 _ = ticks.tick() => server.metrics.set_stuck(server.cache.tick()),
                 Some(_) = connections.join_next() => {}
-                () = server.fleet.closed(), if listener.is_some() => listener = None,
-                Some(accepted) = OptionFuture::from(listener.as_ref().map(TcpListener::accept)) => match accepted {
-                    Ok((socket, address)) => {
-                        // A token of its own, so that one connection can be shed.
-                        let shed = shutdown.child_token();
-                        connections.spawn(connection::run(server.clone(), socket, address, shed));
-                    }
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept an xDS connection");
-                        sleep(ACCEPT_PAUSE).await;
-                    }
-                },
+                (socket, address) = port.accept() => {
+                    // A token of its own, so that one connection can be shed.
+                    let shed = shutdown.child_token();
+                    connections.spawn(connection::run(server.clone(), socket, address, shed));
+                }
             }
         }
-        drop(listener);
+        drop(port);
         connections.join_all().await;
     }
 

@@ -48,8 +48,10 @@ fn chance_moves_an_envoy_and_a_second_signal_cuts_the_handover_short() {
         eventually_within(Duration::from_secs(115), "an Envoy moves", moved).await?;
         assert!(first.metric("isoline_xds_shed_total{reason=\"chance\"}").await? >= 1.0);
 
-        first.signal(Signal::TERM)?;
-        first.signal(Signal::INT)?;
+        // While it is frozen, the handover cannot end between the two signals.
+        for signal in [Signal::STOP, Signal::TERM, Signal::INT, Signal::CONT] {
+            first.signal(signal)?;
+        }
         let finished = first.wait().await?;
         assert!(finished.status.success() && finished.log.contains("exiting at once"));
         traffic.advance(20).await?;

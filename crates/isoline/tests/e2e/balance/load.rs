@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use isoline_lab::{
-    Cluster, Isoline, Result, Signal, ensure, eventually, eventually_within, isolated,
+    Cluster, Isoline, Lab, Result, Signal, ensure, eventually, eventually_within, isolated,
 };
 use tokio::net::TcpStream;
 
@@ -12,6 +12,7 @@ use crate::support::{follows, nothing_rejected, root};
 
 const ENVOYS: &str = "isoline_xds_envoys";
 const SENT: &str = "isoline_xds_sent_resources_total";
+const MOST_HANDOVERS: u16 = 8;
 
 #[test]
 fn eighteen_envoys_spread_out_and_are_handed_over_without_a_failed_request() {
@@ -44,11 +45,7 @@ fn eighteen_envoys_spread_out_and_are_handed_over_without_a_failed_request() {
             service.remove(&leaving);
             assert_eq!(leaving.terminate().await?.status.code(), Some(0));
         }
-        has_all(&replicas[0]).await?;
-        let heir = replica(&lab, &cluster, 1, &[]).await?;
-        service.remove(&replicas[0]);
-        service.add(&heir, None);
-        hand_over(&cluster, &service, &replicas[0], &heir).await?;
+        let heir = hand_over(&lab, &cluster, &service, replicas.remove(0)).await?;
 
         // The last replica has nobody to wait for.
         assert!(heir.terminate().await?.log.contains("no other replica"));
@@ -86,38 +83,68 @@ async fn spread_out(cluster: &Cluster, replicas: &[Isoline]) -> Result<()> {
     .await
 }
 
-async fn has_all(replica: &Isoline) -> Result<()> {
+async fn has_all(cluster: &Cluster, replica: &Isoline) -> Result<()> {
     let check = async || {
         let count = replica.metric(ENVOYS).await?;
         ensure!(count == 18.0, "it has {count}");
+        ensure!(entries(cluster).await?.len() == 1, "it is not alone in the Lease");
         Ok(())
     };
     replica.until("has every Envoy", check).await
 }
 
+/// Replaces the only replica, and gives the new one.
+///
+/// Nothing can hold a handover still, and on a busy machine it may be over before all of it has
+/// been seen. That shows nothing either way, so the heir is then replaced in its turn.
 async fn hand_over(
+    lab: &Lab,
     cluster: &Cluster,
     service: &Service,
-    old: &Isoline,
-    heir: &Isoline,
-) -> Result<()> {
-    let (sent, earlier) = (old.metric(SENT).await?, service.arrivals().len());
-    old.signal(Signal::TERM)?;
-    cluster.apply(&root("late", "late.test", "b")).await?;
-    old.until("serves only the Envoys that it has", async || {
-        old.get("/readyz").expect(503).await?;
-        ensure!(TcpStream::connect(old.xds_address()).await.is_err(), "its port is open");
-        let metrics = old.metrics().await?;
+    mut old: Isoline,
+) -> Result<Isoline> {
+    has_all(cluster, &old).await?;
+    let mut index = 0;
+    loop {
+        index += 1;
+        let heir = replica(lab, cluster, index, &[]).await?;
+        old.until("leads, and has an heir in the Lease", async || {
+            ensure!(old.metric("isoline_leader").await? == 1.0, "it does not lead");
+            ensure!(entries(cluster).await?.len() == 2, "it would think itself alone");
+            Ok(())
+        })
+        .await?;
+        service.add(&heir, None);
+        service.remove(&old);
+        let (sent, began) = (old.metric(SENT).await?, Instant::now());
+        old.signal(Signal::TERM)?;
+        cluster.apply(&root(&format!("late-{index}"), &format!("late-{index}.test"), "b")).await?;
+        let seen = serves_only_its_envoys(&old, sent).await;
+        assert_eq!(old.wait().await?.status.code(), Some(0));
+        has_all(cluster, &heir).await?;
+        let gradual = |()| {
+            // Envoy's own jitter spreads a fleet that is shed at once over half a second.
+            let last = service.arrivals().pop().unwrap_or(began);
+            ensure!(last - began > Duration::from_secs(2), "the Envoys left at once");
+            Ok(())
+        };
+        match seen.and_then(gradual) {
+            Ok(()) => return Ok(heir),
+            Err(missed) if index == MOST_HANDOVERS => return Err(missed),
+            Err(missed) => println!("handover {index}: {missed:#}"),
+        }
+        old = heir;
+    }
+}
+
+async fn serves_only_its_envoys(stopping: &Isoline, sent_before: f64) -> Result<()> {
+    let check = async || {
+        stopping.get("/readyz").expect(503).await?;
+        ensure!(TcpStream::connect(stopping.xds_address()).await.is_err(), "its port is open");
+        let metrics = stopping.metrics().await?;
         ensure!(metrics.sum("isoline_leader") == Some(0.0), "it leads");
-        ensure!(metrics.sum(SENT) > Some(sent), "it has not sent the new route");
+        ensure!(metrics.sum(SENT) > Some(sent_before), "it has not sent the new route");
         Ok(())
-    })
-    .await?;
-    assert_eq!(old.wait().await?.status.code(), Some(0));
-    has_all(heir).await?;
-    // Envoy's own jitter spreads a fleet that is shed at once over half a second.
-    let arrivals = &service.arrivals()[earlier..];
-    assert!(arrivals[arrivals.len() - 1] - arrivals[0] > Duration::from_millis(1500));
-    assert_eq!(entries(cluster).await?.len(), 1);
-    Ok(())
+    };
+    stopping.until("serves only the Envoys that it has", check).await
 }

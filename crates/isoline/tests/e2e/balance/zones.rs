@@ -57,6 +57,14 @@ fn envoys_return_to_their_own_zone_when_its_replica_does() {
         }
         at_home(&replicas).await?;
         assert!(total(&replicas, "isoline_xds_shed_total{reason=\"zone\"}").await? >= 4);
+        // One that has yet to read of the last arrivals may still shed by load.
+        eventually("they all know it", async || {
+            ensure!(each(&replicas, "isoline_balance_share").await? == [2; 3]);
+            ensure!(each(&replicas, "isoline_balance_state{state=\"steady\"}").await? == [1; 3]);
+            ensure!(each(&replicas, "isoline_xds_envoys").await? == [2; 3]);
+            Ok(())
+        })
+        .await?;
         nothing_moves(&cluster, &service, 3).await?;
         traffic.stop().await.flawless()?;
         assert!(!replicas[0].log().contains("nodes"), "the watch of Nodes failed");

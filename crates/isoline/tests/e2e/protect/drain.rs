@@ -14,21 +14,26 @@ fn ready_file(lab: &Lab) -> PathBuf {
     lab.dir().join("ok")
 }
 
-fn command(lab: &Lab, subcommand: &str) -> Command {
-    let mut command = Command::new(ISOLINE);
+/// Contour's pod specification runs the binary as `contour`.
+fn command(lab: &Lab, subcommand: &str) -> Result<Command> {
+    let link = lab.dir().join("contour");
+    if !link.exists() {
+        std::os::unix::fs::symlink(ISOLINE, &link)?;
+    }
+    let mut command = Command::new(link);
     command.args(["envoy", subcommand, "--ready-file"]).arg(ready_file(lab));
-    command
+    Ok(command)
 }
 
 fn shutdown(lab: &Lab, admin_socket: &Path, flags: &[&str]) -> Result<Process> {
-    let mut command = command(lab, "shutdown");
+    let mut command = command(lab, "shutdown")?;
     command.args(["--check-interval=50ms", "--admin-address"]).arg(admin_socket).args(flags);
     lab.spawn("shutdown", &mut command)
 }
 
 /// A shutdown manager, and Envoy's hook waiting on it.
 async fn manager(lab: &Lab) -> Result<(Process, JoinHandle<Result<Response>>)> {
-    let manager = lab.spawn("manager", &mut command(lab, "shutdown-manager"))?;
+    let manager = lab.spawn("manager", &mut command(lab, "shutdown-manager")?)?;
     let get = |path| lab.get(&format!("http://10.244.5.5:8090{path}"));
     manager.until("is healthy", async || get("/healthz").expect(200).await).await?;
     let hook = get("/shutdown");
@@ -129,7 +134,7 @@ fn an_admin_socket_that_fails_is_not_taken_for_a_drained_envoy() {
 fn a_manager_that_is_stopped_early_does_not_claim_a_drain() {
     isolated(async |lab| {
         let (manager, hook) = manager(&lab).await?;
-        let second = lab.spawn("second", &mut command(&lab, "shutdown-manager"))?;
+        let second = lab.spawn("second", &mut command(&lab, "shutdown-manager")?)?;
         failed_saying(&second.wait().await?, &["8090", "--serve-port"])?;
         assert!(manager.terminate().await?.status.success());
         assert_eq!(hook.await??.status, 503);

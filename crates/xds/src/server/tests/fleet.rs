@@ -57,7 +57,7 @@ async fn shedding_sends_one_connection_away_and_a_closed_port_keeps_the_rest() {
     server.until_metric(r#"shed_total{reason="load"} 1"#).await;
     server.until_metric(r#"envoys{zone="a"} 1"#).await;
 
-    server.fleet.stop_accepting();
+    server.fleet.set_accepting(false);
     let refused = async {
         while TcpStream::connect(server.address).await.is_ok() {
             tokio::task::yield_now().await;
@@ -67,6 +67,43 @@ async fn shedding_sends_one_connection_away_and_a_closed_port_keeps_the_rest() {
     let mut call = staying.call(DELTA_ADS).await;
     call.send(&delta(Endpoints, &["e1"]));
     assert_eq!(call.next::<DeltaResponse>().await.resources.len(), 1);
+}
+
+async fn until_listening(server: &Running, expected: bool) {
+    let reached = async {
+        while server.fleet.is_listening() != expected {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), reached).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_closed_port_opens_again_once_its_address_is_free_but_not_after_a_shutdown() {
+    let server = Running::start(Options::default(), "e1").await;
+    let earlier = join(&server, "a", "").await;
+    server.fleet.set_accepting(false);
+    until_listening(&server, false).await;
+
+    let squatter = TcpListener::bind(server.address).await.unwrap();
+    server.fleet.set_accepting(true);
+    // On this one thread, the server has its turn before an answer can come.
+    let mut client = earlier.0;
+    let mut call = client.call(DELTA_ADS).await;
+    call.send(&delta(Endpoints, &["e1"]));
+    call.next::<DeltaResponse>().await;
+    assert!(!server.fleet.is_listening());
+    drop(squatter);
+    until_listening(&server, true).await;
+    let later = join(&server, "a", "").await;
+    assert_eq!(server.fleet.clients().len(), 2);
+
+    drop((client, call, earlier.1, later));
+    server.fleet.set_accepting(false);
+    server.shutdown.cancel();
+    server.task.await.unwrap();
+    server.fleet.set_accepting(true);
+    assert!(TcpStream::connect(server.address).await.is_err());
 }
 
 /// A connection from `source` with one separate stream.
