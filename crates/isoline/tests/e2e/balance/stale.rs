@@ -28,16 +28,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: listing}
 subjects: [{kind: User, name: guest}]
 ";
 
-const WATCHING: &str = "
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: watching}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: contour}
-subjects: [{kind: User, name: guest}]
-";
-
 #[test]
-fn a_stale_replica_closes_its_port_and_hands_its_envoy_over_until_it_is_fresh() {
+fn a_stale_replica_closes_its_port_and_hands_its_envoy_over_while_a_peer_is_fresh() {
     isolated(async |lab| {
         let (cluster, _pods) = prepare(&lab).await?;
         cluster.apply(LISTING).await?;
@@ -75,7 +67,7 @@ fn a_stale_replica_closes_its_port_and_hands_its_envoy_over_until_it_is_fresh() 
         cluster.apply(&root("web", "web.test", "a")).await?;
         follows(&lab, &[("http://web.test/", "a")]).await?;
 
-        cluster.apply(WATCHING).await?;
+        replicas[1].terminate().await?;
         stale.ready().await?;
         envoy(&lab, &stale.xds_address().port().to_string(), &[]).await?;
         Ok(())
