@@ -12,7 +12,8 @@ const TABLE: &str = "Memory";
 const LIMIT: Target = Target::AtMost { limit: 150.0 * MIB, hosts: 25_000 };
 /// The allocator returns what a burst has freed over about a second. The peak shows the burst.
 const REST: Duration = Duration::from_secs(3);
-const STEADY: Measure = Measure::new("RSS with the fleet in sync, at rest", Unit::Memory).target(LIMIT);
+const STEADY: Measure =
+    Measure::new("RSS with the fleet in sync, at rest", Unit::Memory).target(LIMIT);
 const STEADY_PEAK: Measure = Measure::new("Peak RSS until then", Unit::Memory);
 const CHANGED: Measure = Measure::new("RSS after the changes", Unit::Memory).target(LIMIT);
 const CHANGED_PEAK: Measure = Measure::new("Peak RSS, changes included", Unit::Memory);
