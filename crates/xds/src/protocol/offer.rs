@@ -268,7 +268,7 @@ impl Watch {
         self.held.insert(slot);
         self.staged.remove(&slot);
         if self.supplies_clusters(cx) {
-            start_warming(slot, &entry, cx);
+            start_warming(slot, &entry, self.opening, cx);
         } else if self.kind == ResourceType::Listener && cx.peer.pins.is_unknown((cx.id, slot)) {
             // A listener from another release may have had other config sources. Its successor
             // then warms on the same names without asking for them.
@@ -290,13 +290,15 @@ impl Watch {
     }
 }
 
-fn start_warming(cluster: Slot, entry: &Entry, cx: &mut Cx<'_>) {
+fn start_warming(cluster: Slot, entry: &Entry, opening: bool, cx: &mut Cx<'_>) {
     // A changed cluster warms until its assignment comes again, and does not ask for it.
     repeat_needs(entry, &[ResourceType::Endpoints], cx);
     let shared = &*cx.shared;
     let hungry: SmallVec<_> = (entry.needs.iter())
         .filter(|&need| shared.store.kind(need) == Some(ResourceType::Endpoints))
-        .filter(|&need| !shared.has_stream_for(cx.peer_id, need))
+        // After a reconnect, a separate stream that is already back is this cluster's own. Later
+        // it is another's: a new cluster opens one for itself, and warms until that is answered.
+        .filter(|&need| !opening || !shared.has_stream_for(cx.peer_id, need))
         .collect();
     cx.peer.warming.sent(cluster, hungry, shared.nonce, shared.now);
 }

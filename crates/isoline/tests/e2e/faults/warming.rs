@@ -74,6 +74,25 @@ fn every_added_or_changed_cluster_finishes_warming() {
     });
 }
 
+#[test]
+fn on_separate_streams_a_route_waits_for_a_new_cluster_on_the_same_endpoints() {
+    isolated(async |lab| {
+        let _pods = lab.backend(POD_PORT).await?;
+        lab.write("site/routes.yaml", tunable(60, 100))?;
+        let _isoline = site_replica(&lab, 0).start().await?;
+        let envoy = lab.envoy(&lab.bootstrap(ISOLINE, &["--xds-protocol=sotw"]).await?).await?;
+        let clients: Vec<_> = (0..4).map(|_| lab.traffic(lab.get("http://web.test/"))).collect();
+        for flip in 1..=60 {
+            lab.write("site/routes.yaml", tunable(60 + flip, 100))?;
+            stat_reaches(&envoy, "cluster_manager.cluster_removed", flip.into()).await?;
+        }
+        for traffic in clients {
+            no_request_failed(traffic).await?;
+        }
+        Ok(())
+    });
+}
+
 async fn churn_then_tune(lab: &Lab, envoy: &Envoy) -> Result<()> {
     let clusters = envoy.stat("cluster_manager.active_clusters").await?;
     let traffic = lab.traffic(lab.get("http://web.test/"));

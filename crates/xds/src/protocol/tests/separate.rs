@@ -79,3 +79,25 @@ fn the_first_clusters_after_a_reconnect_wait_a_while_for_the_stream_of_every_tab
         assert_eq!(rig.on(cds).poll(), ["cds c2"]);
     }
 }
+
+#[test]
+fn a_new_cluster_waits_for_its_own_stream_though_another_has_its_assignment() {
+    let mut rig = Rig::new(SOTW_ADS, "c1:e1, e1, r1:c1");
+    let open = |rig: &mut Rig, kind, names, response| {
+        let stream = rig.open(false, Some(kind));
+        rig.ask(kind, names);
+        assert_eq!(rig.poll(), [response]);
+        rig.ack(kind);
+        stream
+    };
+    let cds = open(&mut rig, Cluster, "", "cds c1");
+    open(&mut rig, Endpoints, "e1", "eds e1");
+    let rds = open(&mut rig, Routes, "r1", "rds r1");
+
+    rig.publish("c2:e1, r1:c2, -c1");
+    assert_eq!(rig.on(cds).poll(), ["cds c1 c2"]);
+    rig.ack(Cluster);
+    assert_eq!(rig.on(rds).poll(), NOTHING);
+    open(&mut rig, Endpoints, "e1", "eds e1");
+    assert_eq!(rig.on(rds).poll(), ["rds r1"]);
+}
