@@ -68,3 +68,33 @@ async fn alive_but_serving_nothing(isoline: &Isoline) -> Result<()> {
     assert!(TcpStream::connect(isoline.xds_address()).is_err());
     Ok(())
 }
+
+#[test]
+fn in_a_pod_the_service_account_is_used() {
+    isolated(async |lab| {
+        let (cluster, _pods) = super::prepare(&lab).await?;
+        cluster.apply(&crate::support::root("web", "web.test", "a")).await?;
+        let serve = || lab.isoline(ISOLINE).args(["--insecure", "--incluster"]);
+        failed_saying(&serve().spawn()?.wait().await?, &["--incluster"])?;
+
+        // Only this test's mount namespace sees it.
+        let mut mount = std::process::Command::new("mount");
+        let mounted = lab.spawn("mount", mount.args(["-t", "tmpfs", "tmpfs", "/var/run"]))?;
+        let mounted = mounted.wait().await?;
+        assert!(mounted.status.success(), "{}", mounted.log);
+        let account = std::path::Path::new("/var/run/secrets/kubernetes.io/serviceaccount");
+        std::fs::create_dir_all(account)?;
+        std::fs::copy(
+            cluster.kubeconfig(User::Contour).with_file_name("ca.crt"),
+            account.join("ca.crt"),
+        )?;
+        std::fs::write(account.join("token"), User::Contour.name())?;
+        std::fs::write(account.join("namespace"), "projectcontour")?;
+
+        let address = cluster.address();
+        let in_pod = (serve().env("KUBERNETES_SERVICE_HOST", address.ip().to_string()))
+            .env("KUBERNETES_SERVICE_PORT", address.port().to_string());
+        let _isoline = in_pod.start().await?;
+        super::judged(&cluster, "web", "valid").await.map(drop)
+    });
+}
