@@ -26,4 +26,10 @@ pub enum Event {
 pub trait Sink: Send + Sync {
     /// Takes `events` in order, and compiles them together. Never waits for a compile.
     fn send(&self, events: Vec<Event>);
+
+    /// Whether the object is of any use, which depends on nothing but these arguments. A source
+    /// may treat one that is not as absent, and remember nothing of it.
+    fn admits(&self, _key: &Key, _record: &Record) -> bool {
+        true
+    }
 }
