@@ -1,6 +1,6 @@
 //! What every source says to the pipeline.
 
-use isoline_base::{Key, ObjectRef};
+use isoline_base::{Key, Kind, ObjectRef};
 
 use crate::record::{Record, Secret};
 
@@ -30,6 +30,16 @@ pub trait Sink: Send + Sync {
     /// Whether the object is of any use, which depends on nothing but these arguments. A source
     /// may treat one that is not as absent, and remember nothing of it.
     fn admits(&self, _key: &Key, _record: &Record) -> bool {
+        true
+    }
+
+    /// Counts an object that was not [admitted](Self::admits): once for each of its versions,
+    /// however often that is read.
+    fn count_refusal(&self, _kind: Kind) {}
+
+    /// False while much Secret data waits for a compile to say which of it is used. A source then
+    /// pauses its Secrets, and asks again.
+    fn has_room_for_secrets(&self) -> bool {
         true
     }
 }
