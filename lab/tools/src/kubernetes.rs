@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{is_executable, on_path, setting, store};
+use crate::{etcd, is_executable, on_path, setting, store};
 
 const REMEDY: &str = "set KUBEBUILDER_ASSETS to a folder that holds etcd and kube-apiserver";
 
@@ -44,19 +44,27 @@ pub fn find_kubernetes() -> Result<Kubernetes> {
 
 /// Like [`find_kubernetes`], but installs the programs if they are missing.
 pub fn install_kubernetes() -> Result<Kubernetes> {
-    if let Some(found) = existing()? {
-        return Ok(found);
+    if existing()?.is_none() {
+        install_both()?;
     }
+    if find_kubernetes()?.etcd.starts_with(store::entry(CONDA_ENTRY))
+        && let Err(error) = etcd::install()
+    {
+        eprintln!("{error:#}; using etcd 3.4, with which large clusters are listed slowly");
+    }
+    find_kubernetes()
+}
+
+fn install_both() -> Result<()> {
     if let Some(client) = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path) {
         match store::install(&store::entry(CONDA_ENTRY), |scratch| from_conda(&client, scratch)) {
-            Ok(()) => return find_kubernetes(),
+            Ok(()) => return Ok(()),
             Err(error) => eprintln!("{error:#}; trying the envtest archive"),
         }
     }
     store::install(&store::entry(ENVTEST_ENTRY), from_envtest).with_context(|| {
         format!("cannot install etcd and kube-apiserver (install micromamba, or {REMEDY})")
-    })?;
-    find_kubernetes()
+    })
 }
 
 fn existing() -> Result<Option<Kubernetes>> {
@@ -65,8 +73,9 @@ fn existing() -> Result<Option<Kubernetes>> {
         ensure!(found.is_some(), "KUBEBUILDER_ASSETS: {folder} lacks etcd or kube-apiserver");
         return Ok(found);
     }
-    let folders = [store::entry(CONDA_ENTRY).join("bin"), store::entry(ENVTEST_ENTRY)];
-    Ok(folders.iter().find_map(|folder| Kubernetes::within(folder)))
+    let conda = Kubernetes::within(&store::entry(CONDA_ENTRY).join("bin"));
+    let conda = conda.map(|found| Kubernetes { etcd: etcd::find().unwrap_or(found.etcd), ..found });
+    Ok(conda.or_else(|| Kubernetes::within(&store::entry(ENVTEST_ENTRY))))
 }
 
 /// The client checks each package against the channel's SHA-256.

@@ -4,6 +4,7 @@
 //! `xtask` depends on is compiled a second time, with other features than the workspace's.
 
 mod envoy;
+mod etcd;
 mod kubernetes;
 mod store;
 
