@@ -1,5 +1,6 @@
 //! Isoline's own HTTP pages: health, metrics and debugging.
 
+mod profile;
 mod resources;
 
 use std::convert::Infallible;
@@ -8,8 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method, Request, Response, StatusCode};
-use hyper::body::Incoming;
+use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -22,6 +24,8 @@ const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// Accepting fails while file descriptors are short, and trying again at once would spin.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+type Body = Full<Bytes>;
 
 /// A group of pages that has its own address flags.
 #[derive(Clone, Copy)]
@@ -46,7 +50,8 @@ impl Admin {
             };
             let (admin, pages) = (self.clone(), pages.clone());
             let answer = service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(admin.answer(&request, &pages)))
+                let (admin, pages) = (admin.clone(), pages.clone());
+                async move { Ok::<_, Infallible>(admin.answer(&request, &pages).await) }
             });
             // The timer lets hyper drop a client that never sends its headers.
             let mut server = http1::Builder::new();
@@ -56,16 +61,20 @@ impl Admin {
         }
     }
 
-    fn answer(&self, request: &Request<Incoming>, pages: &[Pages]) -> Response<String> {
+    async fn answer(&self, request: &Request<Incoming>, pages: &[Pages]) -> Response<Body> {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD");
         }
-        let found = pages.iter().find_map(|pages| self.page(*pages, request.uri().path()));
-        found.unwrap_or_else(|| plain(StatusCode::NOT_FOUND, "no such page"))
+        for &pages in pages {
+            if let Some(found) = self.page(pages, request.uri()).await {
+                return found;
+            }
+        }
+        plain(StatusCode::NOT_FOUND, "no such page")
     }
 
-    fn page(&self, pages: Pages, path: &str) -> Option<Response<String>> {
-        match (pages, path) {
+    async fn page(&self, pages: Pages, uri: &Uri) -> Option<Response<Body>> {
+        match (pages, uri.path()) {
             // Restarting cures neither a slow start nor an API server outage, so both pass.
             (Pages::Health, "/health" | "/healthz") => Some(plain(StatusCode::OK, "OK")),
             (Pages::Health, "/ready" | "/readyz") => Some(if self.ready.load(Ordering::Relaxed) {
@@ -80,7 +89,10 @@ impl Admin {
                     Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
                 })
             }
-            (Pages::Debug, _) => {
+            (Pages::Debug, path) => {
+                if let Some(rest) = path.strip_prefix("/debug/pprof") {
+                    return profile::page(rest, uri.query().unwrap_or_default()).await;
+                }
                 let rest = path.strip_prefix("/debug/resources")?;
                 // Listing 50,000 resources must not hold up this thread's other tasks.
                 tokio::task::block_in_place(|| resources::page(&self.cache, rest))
@@ -90,12 +102,12 @@ impl Admin {
     }
 }
 
-fn plain(status: StatusCode, line: impl std::fmt::Display) -> Response<String> {
+fn plain(status: StatusCode, line: impl std::fmt::Display) -> Response<Body> {
     respond(status, PLAIN, format!("{line}\n"))
 }
 
-fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
-    let mut response = Response::new(body);
+fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response<Body> {
+    let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

@@ -3,11 +3,11 @@
 use http::{Response, StatusCode};
 use isoline_xds::Cache;
 
-use super::{PLAIN, plain, respond};
+use super::{Body, PLAIN, plain, respond};
 
 /// With no `path`, a line for each resource with its version. With `/TYPE/NAME`, that resource as
 /// JSON, private keys redacted.
-pub(super) fn page(cache: &Cache, path: &str) -> Option<Response<String>> {
+pub(super) fn page(cache: &Cache, path: &str) -> Option<Response<Body>> {
     let resources = cache.snapshot();
     if matches!(path, "" | "/") {
         let line = |(id, version, _): &(isoline_resource::ResourceId, _, _)| {

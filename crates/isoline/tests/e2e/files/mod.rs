@@ -7,6 +7,7 @@ mod includes;
 mod ingress;
 mod policies;
 mod process;
+mod profiles;
 mod tls;
 mod upstreams;
 
