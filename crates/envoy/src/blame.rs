@@ -80,7 +80,7 @@ pub fn culprits<'a>(
     let source = names::source_of(name);
     let is_source = |key: &Key| source.as_ref() == Some(key);
     let objects = match id.kind {
-        ResourceType::Runtime => Objects::new(),
+        ResourceType::Runtime | ResourceType::Scopes => Objects::new(),
         ResourceType::Endpoints => {
             return Vec::from_iter(source.map(|key| ObjectRef::new(Kind::Service, key)));
         }

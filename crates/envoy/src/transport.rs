@@ -16,7 +16,7 @@ use isoline_proto::envoy::extensions::filters::network::http_connection_manager:
 };
 use isoline_proto::envoy::extensions::transport_sockets::tls::v3::DownstreamTlsContext;
 use isoline_proto::google::protobuf::{Any, Duration};
-use isoline_resource::{Audience, Transport, Vary};
+use isoline_resource::{Audience, Body, Transport, Vary};
 use prost::{Message, Name};
 
 use crate::names;
@@ -66,11 +66,11 @@ impl<M: Message + Default> Vary for Resource<M> {
             .then(|| Audience { transport, place: Place::default() })
     }
 
-    fn encode(&self, body: &[u8], variant: &Audience) -> Vec<u8> {
+    fn encode(&self, body: &Body, variant: &Audience) -> Body {
         // This crate encoded the body from the same types, so it decodes and loses nothing.
-        let Ok(mut message) = M::decode(body) else { return body.to_vec() };
+        let Ok(mut message) = M::decode(&*body.to_vec()) else { return body.clone() };
         self.0(&mut message, &config_source(variant.transport));
-        message.encode_to_vec()
+        message.encode_to_vec().into()
     }
 }
 

@@ -3,9 +3,12 @@
 //! The renderer knows routes and no protocol; the server knows the protocol and no routes. This
 //! crate is all that they share.
 
+mod body;
+
 use std::fmt;
 use std::sync::Arc;
 
+pub use body::{Body, BodyBuilder};
 use isoline_base::{Place, Str};
 
 /// A type of xDS resource. Displays as the short name of its discovery service.
@@ -43,6 +46,9 @@ pub enum ResourceType {
     /// A route table.
     #[strum(serialize = "rds")]
     Routes,
+    /// A scope, which gives a listener the route table for one key.
+    #[strum(serialize = "srds")]
+    Scopes,
 }
 
 impl ResourceType {
@@ -55,6 +61,7 @@ impl ResourceType {
             Self::Endpoints => "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
             Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
             Self::Routes => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
+            Self::Scopes => "type.googleapis.com/envoy.config.route.v3.ScopedRouteConfiguration",
         }
     }
 }
@@ -80,8 +87,9 @@ pub struct Resource {
     /// Its type and name.
     pub id: ResourceId,
     /// The Envoy message, as an Envoy on ADS gets it. Its hash is the resource's version.
-    pub body: Vec<u8>,
-    /// The resources that the body names, in any order and possibly repeated.
+    pub body: Body,
+    /// The resources that the body names, in any order and possibly repeated. A listener with
+    /// scopes lists them and their route tables.
     pub needs: Box<[ResourceId]>,
     /// Set when some Envoys need other bytes.
     pub vary: Option<Arc<dyn Vary>>,
@@ -137,5 +145,5 @@ pub trait Vary: Send + Sync {
     }
 
     /// The bytes for `variant`.
-    fn encode(&self, body: &[u8], variant: &Audience) -> Vec<u8>;
+    fn encode(&self, body: &Body, variant: &Audience) -> Body;
 }

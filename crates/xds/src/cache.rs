@@ -2,13 +2,12 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use isoline_resource::{Change, ResourceId};
+use isoline_resource::{Body, Change, ResourceId};
 use parking_lot::Mutex;
 
-use crate::protocol::{Event, Hub, Ledger, Rejection, Version};
+use crate::protocol::{Event, Hub, Ledger, Rejection, Stamp, Version};
 
 type Callback = Arc<dyn Fn() + Send + Sync>;
 
@@ -38,20 +37,35 @@ impl Cache {
 
     /// Applies `changes` in order and as one: no stream sees a part of them.
     pub fn publish(&self, changes: Vec<Change>) {
+        self.apply(changes, None);
+    }
+
+    /// The same for changes whose cause arrived at `since`. The time from then to each Envoy's ACK
+    /// is measured.
+    pub fn publish_since(&self, changes: Vec<Change>, since: Instant) {
+        self.apply(changes, Some(Stamp::new(since.saturating_duration_since(self.0.born))));
+    }
+
+    /// The time that has passed since `stamp`.
+    pub(crate) fn age(&self, stamp: Stamp) -> Duration {
+        self.0.born.elapsed().saturating_sub(stamp.time())
+    }
+
+    fn apply(&self, changes: Vec<Change>, since: Option<Stamp>) {
         let prepared: Vec<_> =
             changes.into_iter().map(|change| self.0.ledger.prepare(change)).collect();
         // Large bodies are freed here, once the lock is released.
-        let _replaced = self.with(|hub| hub.publish(prepared));
+        let _replaced = self.with(|hub| hub.publish(prepared, since));
     }
 
     /// Every resource with its version and body, sorted. The bodies of secrets hold private keys.
-    pub fn snapshot(&self) -> Vec<(ResourceId, Version, Bytes)> {
+    pub fn snapshot(&self) -> Vec<(ResourceId, Version, Body)> {
         let items = self.with(|hub| hub.items());
         let mut all: Vec<_> = items
             .into_iter()
             .map(|(kind, item)| {
                 let id = ResourceId { kind, name: item.name().clone() };
-                (id, item.version(), Bytes::from_owner(item))
+                (id, item.version(), item.body().clone())
             })
             .collect();
         all.sort_unstable_by(|a, b| a.0.cmp(&b.0));

@@ -16,5 +16,5 @@ mod wire;
 
 pub use cache::Cache;
 pub use protocol::{Rejection, Version};
-pub use server::{Client, Fleet, Limits, Options, Server, TlsSource, ZoneSource};
+pub use server::{Client, Fleet, Limits, Options, Requirements, Server, TlsSource, ZoneSource};
 pub use wire::{Deframer, WireError, check_requests};

@@ -9,7 +9,7 @@ use isoline_proto::envoy::config::endpoint::v3::lb_endpoint::HostIdentifier;
 use isoline_proto::envoy::config::endpoint::v3::{
     ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints,
 };
-use isoline_resource::{Audience, Resource, ResourceId, ResourceType, Transport, Vary};
+use isoline_resource::{Audience, Body, Resource, ResourceId, ResourceType, Transport, Vary};
 use prost::Message;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -68,7 +68,7 @@ impl Vary for Hinted {
         hasher.finish()
     }
 
-    fn encode(&self, _: &[u8], variant: &Audience) -> Vec<u8> {
-        message(&self.0, &variant.place).encode_to_vec()
+    fn encode(&self, _: &Body, variant: &Audience) -> Body {
+        message(&self.0, &variant.place).encode_to_vec().into()
     }
 }

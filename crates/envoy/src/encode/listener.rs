@@ -107,7 +107,7 @@ impl ListenerBuilder {
         self.body.shrink_to_fit();
         Resource {
             id: ResourceId { kind: ResourceType::Listener, name: self.name },
-            body: self.body,
+            body: self.body.into(),
             needs: self.needs.into(),
             vary: Some(transport::LISTENER.clone()),
         }

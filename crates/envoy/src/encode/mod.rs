@@ -31,7 +31,7 @@ const MOST_SECONDS: u64 = i32::MAX as u64;
 
 /// A resource that names no other and suits every Envoy.
 fn resource(kind: ResourceType, name: Str, message: &impl Message) -> Resource {
-    let body = message.encode_to_vec();
+    let body = message.encode_to_vec().into();
     Resource { id: ResourceId { kind, name }, body, needs: Box::default(), vary: None }
 }
 

@@ -64,7 +64,7 @@ impl TableBuilder {
         self.body.shrink_to_fit();
         self.needs.dedup();
         let id = ResourceId { kind: ResourceType::Routes, name: self.name };
-        Resource { id, body: self.body, needs: self.needs.into(), vary: None }
+        Resource { id, body: self.body.into(), needs: self.needs.into(), vary: None }
     }
 
     /// Writes the key and the length of a length-delimited field.

@@ -57,8 +57,8 @@ struct Object {
     contribution: Arc<Contribution>,
 }
 
-fn contents(gateway: &Gateway) -> BTreeMap<&ResourceId, (&[u8], &[ResourceId])> {
-    gateway.resources.iter().map(|(id, it)| (id, (&*it.body, &*it.needs))).collect()
+fn contents(gateway: &Gateway) -> BTreeMap<&ResourceId, (Vec<u8>, &[ResourceId])> {
+    gateway.resources.iter().map(|(id, it)| (id, (it.body.to_vec(), &*it.needs))).collect()
 }
 
 fn assert_equals_fresh(gateway: &Gateway, objects: &BTreeMap<usize, Object>, rng: &mut Rng) {

@@ -82,8 +82,8 @@ pub fn id(kind: ResourceType, name: &str) -> ResourceId {
     ResourceId { kind, name: name.into() }
 }
 
-pub fn json(kind: ResourceType, body: &[u8]) -> Value {
-    isoline_proto::to_json(kind.type_url(), body).unwrap()
+pub fn json(kind: ResourceType, body: &isoline_resource::Body) -> Value {
+    isoline_proto::to_json(kind.type_url(), &body.to_vec()).unwrap()
 }
 
 pub fn yaml(json: &Value) -> String {

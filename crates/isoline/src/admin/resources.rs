@@ -18,7 +18,7 @@ pub(super) fn page(cache: &Cache, path: &str) -> Option<Response<Body>> {
     let (kind, name) = path.strip_prefix('/')?.split_once('/')?;
     let (id, _, body) =
         resources.iter().find(|(id, ..)| id.name == name && <&str>::from(id.kind) == kind)?;
-    Some(match isoline_proto::to_json(id.kind.type_url(), body) {
+    Some(match isoline_proto::to_json(id.kind.type_url(), &body.to_vec()) {
         Ok(json) => respond(StatusCode::OK, "application/json", format!("{json:#}\n")),
         Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
     })

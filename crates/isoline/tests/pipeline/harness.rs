@@ -148,7 +148,7 @@ impl Harness {
     fn resources<T>(&self, view: impl Fn(&str, String, &[u8]) -> T) -> Resources<T> {
         (self.cache.snapshot().into_iter())
             .map(|(id, version, body)| {
-                let viewed = view(id.kind.type_url(), version.to_string(), &body);
+                let viewed = view(id.kind.type_url(), version.to_string(), &body.to_vec());
                 (format!("{}/{}", id.kind, id.name), viewed)
             })
             .collect()

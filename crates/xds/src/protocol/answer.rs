@@ -11,7 +11,8 @@ impl Watch {
     /// Envoy has answered every response of this type up to `nonce`.
     pub fn answer(&mut self, nonce: u64, error: Option<&str>, cx: &mut Cx<'_>) {
         self.unanswered = 0;
-        if nonce > cx.peer.answered {
+        let is_in_turn = self.kind != ResourceType::Secret || nonce > cx.peer.overtaking;
+        if is_in_turn && nonce > cx.peer.answered {
             cx.peer.answered = nonce;
             cx.peer.first_answer.get_or_insert(cx.shared.now);
         }
@@ -21,7 +22,10 @@ impl Watch {
             Some(_) if self.whole.is_some() && is_joint => self.ask_again(&flight, cx),
             Some(message) if self.whole.is_some() => self.whole_rejected(flight, message, cx),
             Some(message) => self.rejected(&flight, message, cx),
-            None => self.accepted(&flight, cx),
+            None => {
+                cx.shared.delivered = flight.since;
+                self.accepted(&flight, cx);
+            }
         }
     }
 

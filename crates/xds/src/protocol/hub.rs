@@ -15,7 +15,7 @@ use super::peer::Peer;
 use super::rejections::{Rejection, Rejections};
 use super::slab::Slab;
 use super::slots::{Slot, SlotSet};
-use super::store::{Entry, Prepared, Replaced, Store};
+use super::store::{Entry, Prepared, Replaced, Stamp, Store};
 use super::variants::{Item, Variants};
 use super::watch::{Cx, Watch};
 
@@ -23,12 +23,13 @@ pub type StreamId = u32;
 pub type PeerId = u32;
 
 /// The order in which a stream offers its types.
-const ORDER: [ResourceType; 6] = [
+const ORDER: [ResourceType; 7] = [
     ResourceType::Runtime,
     ResourceType::Cluster,
     ResourceType::Endpoints,
     ResourceType::Listener,
     ResourceType::Secret,
+    ResourceType::Scopes,
     ResourceType::Routes,
 ];
 
@@ -67,6 +68,8 @@ pub struct Shared {
     pub untidy: BTreeSet<StreamId>,
     pub wake: Vec<StreamId>,
     pub events: Vec<Event>,
+    /// The oldest change in the response that the last request accepted.
+    pub delivered: Option<Stamp>,
     /// The last nonce used. Nonces order all responses.
     pub nonce: u64,
     pub now: Duration,
@@ -102,11 +105,15 @@ impl Hub {
     }
 
     /// Returns what the caller should drop once it has released the lock.
-    pub fn publish(&mut self, changes: Vec<Prepared>) -> (Vec<Arc<Entry>>, Vec<Prepared>) {
+    pub fn publish(
+        &mut self,
+        changes: Vec<Prepared>,
+        since: Option<Stamp>,
+    ) -> (Vec<Arc<Entry>>, Vec<Prepared>) {
         let (mut old, mut unchanged) = (Vec::new(), Vec::new());
         let mut audience = Vec::new();
         for change in changes {
-            match self.shared.store.apply(change) {
+            match self.shared.store.apply(change, since) {
                 Ok(replaced) => {
                     self.announce(&replaced, &mut audience);
                     old.extend(replaced.old);
@@ -229,11 +236,32 @@ impl Hub {
                 if cx.peer.cannot_ask_for_clusters(cx.shared.now) {
                     add_watch(watches, Watch::unasked_clusters(cx));
                 }
-                watches.iter_mut().for_each(|watch| watch.offer(cx, &mut responses));
+                offer_awaited_secrets(watches, cx, &mut responses);
+                for watch in watches {
+                    watch.take_requests_of_peer(cx);
+                    watch.offer(cx, &mut responses);
+                }
             });
             self.flush_wakes();
         }
         responses
+    }
+
+    /// The secrets that the stream was asked for, to be written ahead of the responses that wait.
+    /// None of those may be about secrets, since each type stays in order.
+    pub fn poll_secrets(&mut self, id: StreamId) -> Vec<Response> {
+        let mut responses = Vec::new();
+        self.step(id, |watches, cx| {
+            offer_awaited_secrets(watches, cx, &mut responses);
+            cx.peer.overtaking = responses.last().map_or(cx.peer.overtaking, |last| last.nonce);
+        });
+        self.flush_wakes();
+        responses
+    }
+
+    /// When the oldest change that the last request accepted was caused, if that is measured.
+    pub fn take_delivered(&mut self) -> Option<Stamp> {
+        self.shared.delivered.take()
     }
 
     /// Sets the time, and counts the clusters stuck warming over all peers.
@@ -319,6 +347,12 @@ impl Hub {
     pub fn slots_in_use(&self) -> usize {
         self.shared.store.rows().count()
     }
+}
+
+/// A handshake may be waiting for them.
+fn offer_awaited_secrets(watches: &mut [Watch], cx: &mut Cx<'_>, out: &mut Vec<Response>) {
+    let is_awaited = |it: &&mut Watch| it.kind == ResourceType::Secret && !it.owed.is_empty();
+    watches.iter_mut().filter(is_awaited).for_each(|watch| watch.offer(cx, out));
 }
 
 fn add_watch(watches: &mut SmallVec<[Watch; 1]>, watch: Watch) {

@@ -29,6 +29,14 @@ impl Shape {
     }
 }
 
+/// The version of an Envoy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Build {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub kind: ResourceType,
@@ -36,6 +44,7 @@ pub struct Request {
     pub node: Option<Str>,
     /// Where it runs. Given along with its name.
     pub place: Place,
+    pub build: Option<Build>,
     /// The response that this answers, if it could be one of ours.
     pub nonce: Option<u64>,
     /// Set in a NACK. Safe to show.
@@ -55,6 +64,7 @@ impl Request {
             kind,
             node: None,
             place: Place::default(),
+            build: None,
             nonce: None,
             error: None,
             names: None,

@@ -3,7 +3,7 @@
 //! The [`Hub`] owns the store, the streams and the peers. A stream has a watch for each type that
 //! it asks for; a watch records in sets of slots what its Envoy holds and what it is owed. A peer
 //! is one Envoy: it orders the watches of one ADS stream, or the separate streams of a connection.
-//! State-of-the-world is the delta machine with other framing, plus `whole` for the two types in
+//! State-of-the-world is the delta machine with other framing, plus `whole` for the types in
 //! which leaving a resource out removes it.
 
 mod answer;
@@ -24,11 +24,12 @@ mod watch;
 mod whole;
 
 pub(crate) use hub::{Event, Hub, PeerId, StreamId, TooManyNames};
-pub(crate) use message::{Request, Response, Shape};
+pub(crate) use message::{Build, Request, Response, Shape};
 pub(crate) use needs::Ledger;
 pub use rejections::Rejection;
 #[cfg(test)]
 pub(crate) use store::Prepared;
+pub(crate) use store::Stamp;
 pub use store::Version;
 pub(crate) use variants::Item;
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::message::Response;
 use super::slots::{Slot, SlotSet};
-use super::store::Entry;
+use super::store::{Entry, Stamp};
 use super::variants::Item;
 use super::watch::{Cx, Flight, Watch, is_root};
 
@@ -40,7 +40,6 @@ pub struct Ready {
 
 impl Watch {
     pub fn offer(&mut self, cx: &mut Cx<'_>, out: &mut Vec<Response>) {
-        self.take_requests_of_peer(cx);
         self.settle(cx);
         cx.removing_clusters |= self.kind == ResourceType::Cluster && !self.doomed.is_empty();
         let idle = self.dirty.is_empty() && self.doomed.is_empty() && !self.reply;
@@ -58,14 +57,24 @@ impl Watch {
         ready.gone.add_all(&self.removable(cx));
         if self.whole.is_some() {
             out.extend(self.send_whole(ready, cx));
-        } else if all_at_once {
+        } else if all_at_once || self.sends_scopes_together(&ready) {
             out.push(self.send(ready.puts, ready.gone, cx));
         } else {
             self.send_parts(ready, cx, out);
         }
     }
 
-    fn take_requests_of_peer(&mut self, cx: &mut Cx<'_>) {
+    /// A listener that warms goes ready on the first scopes, and answers 404 for the rest.
+    fn sends_scopes_together(&self, ready: &Ready) -> bool {
+        self.kind == ResourceType::Scopes && !ready.puts.is_empty() && self.suspects.is_empty()
+    }
+
+    /// An Envoy that has come from a replica with scopes still drains the listeners that use them.
+    pub fn keeps_scopes(&self, cx: &Cx<'_>) -> bool {
+        self.kind == ResourceType::Scopes && cx.shared.store.present(self.kind).is_empty()
+    }
+
+    pub fn take_requests_of_peer(&mut self, cx: &mut Cx<'_>) {
         if !cx.shape.is_aggregated() {
             return;
         }
@@ -80,6 +89,7 @@ impl Watch {
         }
         let is_answered = self.kind != ResourceType::Cluster
             && self.kind != ResourceType::Runtime
+            && self.kind != ResourceType::Scopes
             && !self.opening
             && (self.wildcard || !self.names.is_empty());
         if is_answered && take(&mut cx.peer.probe) {
@@ -151,6 +161,9 @@ impl Watch {
 
     /// The doomed resources that nothing uses which Envoy may hold.
     fn removable(&self, cx: &mut Cx<'_>) -> SlotSet {
+        if self.keeps_scopes(cx) {
+            return SlotSet::default();
+        }
         let mut free = self.doomed.clone();
         if free.is_empty() || self.kind == ResourceType::Listener {
             return free;
@@ -227,6 +240,9 @@ impl Watch {
         for (slot, entry) in puts {
             flight.puts.insert(slot);
             flight.probe |= self.suspects.remove(slot);
+            if self.news.contains(slot) {
+                flight.note(self.take_news(slot, &entry, cx));
+            }
             items.push(self.record_put(slot, entry, cx));
         }
         let absent = flight.gone.iter().map(|slot| cx.shared.store.name(slot)).collect();
@@ -250,6 +266,14 @@ impl Watch {
         Response { kind: self.kind, nonce, items, absent }
     }
 
+    /// When the change to `entry` was caused. That is not kept for a version that is outdated.
+    fn take_news(&mut self, slot: Slot, entry: &Arc<Entry>, cx: &Cx<'_>) -> Option<Stamp> {
+        let row = cx.shared.store.row(slot)?;
+        row.entry.as_ref().filter(|latest| Arc::ptr_eq(latest, entry))?;
+        self.news.remove(slot);
+        row.since
+    }
+
     fn record_put(&mut self, slot: Slot, entry: Arc<Entry>, cx: &mut Cx<'_>) -> Item {
         let latest = cx.shared.store.entry(slot);
         let is_current = latest.is_some_and(|latest| Arc::ptr_eq(latest, &entry));
@@ -265,14 +289,18 @@ impl Watch {
         if latest.is_none() {
             self.doom(slot, cx);
         }
-        self.held.insert(slot);
+        let is_new = self.held.insert(slot);
         self.staged.remove(&slot);
         if self.supplies_clusters(cx) {
             start_warming(slot, &entry, self.opening, cx);
         } else if self.kind == ResourceType::Listener && cx.peer.pins.is_unknown((cx.id, slot)) {
             // A listener from another release may have had other config sources. Its successor
             // then warms on the same names without asking for them.
-            repeat_needs(&entry, &[ResourceType::Routes, ResourceType::Secret], cx);
+            let kinds = [ResourceType::Scopes, ResourceType::Routes, ResourceType::Secret];
+            repeat_needs(&entry, &kinds, cx);
+        } else if self.kind == ResourceType::Listener && is_new && cx.peer.resumed.is_some() {
+            // Envoy goes on listing the scopes that it dropped with their last listener.
+            repeat_needs(&entry, &[ResourceType::Scopes], cx);
         }
         let audience = cx.shape.audience(&cx.peer.place);
         cx.shared.variants.item(is_current.then_some(slot), entry, &audience, &mut cx.peer.variants)

@@ -25,7 +25,7 @@ pub struct Peer {
     pub clusters: Option<StreamId>,
     pub warming: Warming,
     pub pins: Pins,
-    /// Route tables and secrets that it has asked for and never taken: a listener warms on them.
+    /// Scopes, tables and secrets that it has asked for and never taken: listeners warm on them.
     pub fresh: SlotSet,
     /// By type, what must follow a cluster or a listener even if unchanged.
     pub repeat: [SlotSet; ResourceType::COUNT],
@@ -41,6 +41,8 @@ pub struct Peer {
     pub first_answer: Option<Duration>,
     /// The last nonce before it came, and then the latest that it has answered.
     pub answered: u64,
+    /// The last secrets that went out of turn. Their answer tells nothing of other responses.
+    pub overtaking: u64,
     /// Set to draw an answer from it with an empty response.
     pub probe: bool,
     /// Set to send all its assignments again.

@@ -2,12 +2,15 @@
 
 use std::fmt;
 use std::hash::BuildHasher;
+use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use isoline_base::Str;
-use isoline_resource::{Change, Resource, ResourceId, ResourceType, Vary};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use isoline_resource::{Body, Change, Resource, ResourceId, ResourceType, Vary};
+use strum::EnumCount;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use super::needs::Edit;
 use super::slab::Slab;
@@ -23,6 +26,31 @@ impl fmt::Display for Version {
     }
 }
 
+impl Version {
+    fn of(body: &Body, seed: u64) -> Self {
+        if let (Some(flat), None) = (body.chunk(0), body.chunk(1)) {
+            return Self(xxh3_64_with_seed(flat, seed));
+        }
+        let mut hasher = Xxh3::with_seed(seed);
+        body.chunks().for_each(|chunk| hasher.update(chunk));
+        Self(hasher.digest())
+    }
+}
+
+/// When the cause of a change arrived, on the cache's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp(NonZeroU64);
+
+impl Stamp {
+    pub fn new(time: Duration) -> Self {
+        Self(NonZeroU64::MIN.saturating_add(time.as_nanos() as u64))
+    }
+
+    pub fn time(self) -> Duration {
+        Duration::from_nanos(self.0.get() - 1)
+    }
+}
+
 /// A change that has been hashed, which is done before taking the lock.
 pub enum Prepared {
     /// An edit stands in for the resource's own list of needs.
@@ -33,10 +61,9 @@ pub enum Prepared {
 impl From<Change> for Prepared {
     fn from(change: Change) -> Self {
         match change {
-            Change::Put(mut resource) => {
-                resource.body.shrink_to_fit();
+            Change::Put(resource) => {
                 let seed = resource.vary.as_ref().map_or(0, |vary| vary.digest());
-                let version = Version(xxh3_64_with_seed(&resource.body, seed));
+                let version = Version::of(&resource.body, seed);
                 Self::Put(resource, version, None)
             }
             Change::Remove(id) => Self::Remove(id),
@@ -48,7 +75,7 @@ impl From<Change> for Prepared {
 pub struct Entry {
     pub name: Str,
     pub version: Version,
-    pub body: Box<[u8]>,
+    pub body: Body,
     pub needs: SlotSet,
     pub vary: Option<Arc<dyn Vary>>,
 }
@@ -58,6 +85,8 @@ pub struct Row {
     pub name: Str,
     pub kind: ResourceType,
     pub entry: Option<Arc<Entry>>,
+    /// When the cause of its last change arrived, if that is measured.
+    pub since: Option<Stamp>,
     /// How many present resources need this one.
     users: u32,
 }
@@ -78,8 +107,8 @@ pub struct Store {
     hasher: DefaultHashBuilder,
     /// Rows with no entry: the candidates of a sweep.
     vacant: SlotSet,
-    /// The route tables that are present.
-    pub tables: SlotSet,
+    /// The rows with an entry, by type.
+    present: [SlotSet; ResourceType::COUNT],
 }
 
 impl Store {
@@ -107,9 +136,8 @@ impl Store {
         self.row(slot).is_some_and(|row| row.users > 0)
     }
 
-    pub fn present(&self, kind: ResourceType) -> SlotSet {
-        let wanted = |row: &Row| row.kind == kind && row.entry.is_some();
-        self.rows().filter(|(_, row)| wanted(row)).map(|(slot, _)| slot).collect()
+    pub fn present(&self, kind: ResourceType) -> &SlotSet {
+        &self.present[kind as usize]
     }
 
     pub fn find(&self, kind: ResourceType, name: &Str) -> Option<Slot> {
@@ -123,7 +151,8 @@ impl Store {
         if let Some(slot) = self.find(kind, name) {
             return slot;
         }
-        let slot = self.rows.insert(Row { name: name.clone(), kind, entry: None, users: 0 });
+        let row = Row { name: name.clone(), kind, entry: None, since: None, users: 0 };
+        let slot = self.rows.insert(row);
         let hash = |slot: &Slot| hash_of(&self.rows, &self.hasher, *slot);
         self.by_name.insert_unique(hash(&slot), slot, hash);
         self.vacant.insert(slot);
@@ -131,7 +160,7 @@ impl Store {
     }
 
     /// Applies `change`, or hands it back if it changes nothing.
-    pub fn apply(&mut self, change: Prepared) -> Result<Replaced, Prepared> {
+    pub fn apply(&mut self, change: Prepared, since: Option<Stamp>) -> Result<Replaced, Prepared> {
         let (id, version) = match &change {
             Prepared::Put(resource, version, _) => (&resource.id, Some(*version)),
             Prepared::Remove(id) => (id, None),
@@ -147,20 +176,21 @@ impl Store {
                     Some(edit) => self.edited_needs(slot, &edit),
                     None => self.slots(&needs),
                 };
-                if kind == ResourceType::Routes {
-                    self.tables.insert(slot);
-                }
+                self.present[kind as usize].insert(slot);
                 self.vacant.remove(slot);
-                Some(Arc::new(Entry { name: id.name, version, body: body.into(), needs, vary }))
+                Some(Arc::new(Entry { name: id.name, version, body, needs, vary }))
             }
             Prepared::Remove(_) => {
-                self.tables.remove(slot);
+                self.present[kind as usize].remove(slot);
                 self.vacant.insert(slot);
                 None
             }
         };
         let row = self.rows.get_mut(slot);
-        let old = row.and_then(|row| std::mem::replace(&mut row.entry, new.clone()));
+        let old = row.and_then(|row| {
+            row.since = since;
+            std::mem::replace(&mut row.entry, new.clone())
+        });
         let orphans = self.count_users(old.as_deref(), new.as_deref());
         Ok(Replaced { slot, kind, old, orphans })
     }

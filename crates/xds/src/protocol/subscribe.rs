@@ -13,17 +13,28 @@ use super::watch::{Cx, Watch, is_root};
 
 const WILDCARD: &str = "*";
 
-fn has_wildcard(names: &[Str]) -> bool {
-    names.iter().any(|name| *name == WILDCARD)
-}
-
 impl Watch {
+    /// Not for secrets, whose names are whatever server name a client sends to Envoy.
+    fn is_wildcard(&self, name: &Str) -> bool {
+        self.kind != ResourceType::Secret && *name == WILDCARD
+    }
+
+    fn has_wildcard(&self, names: &[Str]) -> bool {
+        names.iter().any(|name| self.is_wildcard(name))
+    }
+
     pub fn open(
         request: &Request,
         max_names: usize,
         cx: &mut Cx<'_>,
     ) -> Result<Self, TooManyNames> {
-        let names = request.names.as_deref().unwrap_or_default();
+        let mut names = request.names.as_deref().unwrap_or_default();
+        // This is how Envoy asks for the secret `*` on a stream of its own.
+        let star;
+        if names.is_empty() && cx.shape.delta && cx.shape.only == Some(ResourceType::Secret) {
+            star = [Str::new(WILDCARD)];
+            names = &star;
+        }
         if names.len().max(request.versions.len()) > max_names {
             return Err(TooManyNames);
         }
@@ -34,7 +45,7 @@ impl Watch {
         }
         // On ADS, a reconnecting Envoy also mentions the types of which it no longer wants any.
         let empty_means_all = is_root(watch.kind) || !cx.shape.is_aggregated();
-        let wildcard = has_wildcard(names) || names.is_empty() && empty_means_all;
+        let wildcard = watch.has_wildcard(names) || names.is_empty() && empty_means_all;
         // An Envoy may list no version at all, but only one with clusters skips CDS like this.
         let asked = |kind: ResourceType| cx.peer.asked[kind as usize];
         let skipped_clusters = cx.shape.is_aggregated()
@@ -174,8 +185,8 @@ impl Watch {
             if kept + names.iter().filter(is_new).count() > max_names {
                 return Err(TooManyNames);
             }
-            let stays = self.wildcard && !has_wildcard(&request.unsubscribe);
-            (self.slots(names, cx), dropped, stays || has_wildcard(names))
+            let stays = self.wildcard && !self.has_wildcard(&request.unsubscribe);
+            (self.slots(names, cx), dropped, stays || self.has_wildcard(names))
         } else {
             let Some(names) = &request.names else { return Ok(()) };
             if names.len() > max_names {
@@ -183,7 +194,7 @@ impl Watch {
             }
             self.named |= !names.is_empty();
             let all = self.slots(names, cx);
-            let wildcard = has_wildcard(names) || self.wildcard && !self.named;
+            let wildcard = self.has_wildcard(names) || self.wildcard && !self.named;
             (all.without(&self.names).collect(), self.names.without(&all).collect(), wildcard)
         };
         if wildcard && !self.wildcard {
@@ -207,7 +218,9 @@ impl Watch {
         for slot in self.names.iter() {
             unindex(slot, cx);
         }
-        cx.peer.fresh.remove_all(&self.names);
+        for set in [&self.names, &self.dirty, &self.flying] {
+            cx.peer.fresh.remove_all(set);
+        }
         if !cx.shared.rejections.is_empty() {
             let offered = self.held.iter().chain(self.current.without(&self.held));
             offered.for_each(|slot| cx.shared.rejections.withdraw(slot, cx.id));
@@ -215,7 +228,7 @@ impl Watch {
     }
 
     fn slots(&self, names: &[Str], cx: &mut Cx<'_>) -> SlotSet {
-        let names = names.iter().filter(|name| **name != WILDCARD);
+        let names = names.iter().filter(|name| !self.is_wildcard(name));
         names.map(|name| cx.shared.store.slot(self.kind, name)).collect()
     }
 
@@ -225,7 +238,7 @@ impl Watch {
             self.names.iter().for_each(|slot| unindex(slot, cx));
             cx.shared.wide.push(cx.id);
         }
-        let mut added = cx.shared.store.present(self.kind);
+        let mut added = cx.shared.store.present(self.kind).clone();
         added.remove_all(&self.names);
         added.iter().for_each(|slot| self.mark_dirty(slot, cx));
     }
@@ -263,7 +276,9 @@ impl Watch {
         self.name_count -= 1;
         unindex(slot, cx);
         // A response in flight may still carry the name.
-        cx.shared.untidy.insert(cx.id);
+        if !cx.shape.is_aggregated() {
+            cx.shared.untidy.insert(cx.id);
+        }
         if cx.peer.fresh.remove(slot) {
             cx.peer.wake_waiting(cx.shared);
         }
@@ -290,6 +305,7 @@ impl Watch {
             &mut self.current,
             &mut self.dirty,
             &mut self.owed,
+            &mut self.news,
             &mut self.suspects,
             &mut self.doomed,
             &mut self.settling,
@@ -297,6 +313,7 @@ impl Watch {
             set.remove(slot);
         }
         self.staged.remove(&slot);
+        cx.peer.fresh.remove(slot);
         cx.shared.rejections.withdraw(slot, cx.id);
         if let Some(whole) = &mut self.whole {
             whole.hide(slot);

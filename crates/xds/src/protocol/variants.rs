@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use isoline_base::{Place, Str};
-use isoline_resource::Audience;
+use isoline_resource::{Audience, Body};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::slots::Slot;
@@ -23,7 +23,7 @@ struct Variant {
     audience: Audience,
     version: Version,
     /// Encoded by the first stream that writes it, outside the cache's lock.
-    body: OnceLock<Box<[u8]>>,
+    body: OnceLock<Body>,
 }
 
 impl Item {
@@ -39,19 +39,13 @@ impl Item {
         self.variant.as_ref().map_or(self.entry.version, |variant| variant.version)
     }
 
-    pub fn body(&self) -> &[u8] {
+    pub fn body(&self) -> &Body {
         match (&self.variant, &self.entry.vary) {
             (Some(variant), Some(vary)) => {
-                variant.body.get_or_init(|| vary.encode(&self.entry.body, &variant.audience).into())
+                variant.body.get_or_init(|| vary.encode(&self.entry.body, &variant.audience))
             }
             _ => &self.entry.body,
         }
-    }
-}
-
-impl AsRef<[u8]> for Item {
-    fn as_ref(&self) -> &[u8] {
-        self.body()
     }
 }
 

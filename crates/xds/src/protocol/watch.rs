@@ -9,7 +9,7 @@ use super::hub::{PeerId, Shared, StreamId};
 use super::message::Shape;
 use super::peer::Peer;
 use super::slots::{Slot, SlotSet};
-use super::store::Entry;
+use super::store::{Entry, Stamp};
 use super::whole::Whole;
 
 /// What a watch sees of the world during one step.
@@ -39,6 +39,8 @@ pub struct Flight {
     pub gone: SlotSet,
     /// Names in it on which a cluster or a listener warms, even if they were sent again since.
     pub feeds: SlotSet,
+    /// When the oldest of the changes in it was caused, if any is measured.
+    pub since: Option<Stamp>,
     /// It carried one resource, so a NACK names the culprit.
     pub single: bool,
     /// It carried suspects.
@@ -46,11 +48,17 @@ pub struct Flight {
 }
 
 impl Flight {
+    /// It carries a change that was caused at `since`.
+    pub fn note(&mut self, since: Option<Stamp>) {
+        self.since = self.since.into_iter().chain(since).min();
+    }
+
     /// Takes over an earlier flight that will get no answer of its own.
     pub fn absorb(&mut self, earlier: &Self) {
         self.puts.add_all(&earlier.puts);
         self.gone.add_all(&earlier.gone);
         self.feeds.add_all(&earlier.feeds);
+        self.note(earlier.since);
         self.single = false;
         self.probe |= earlier.probe;
     }
@@ -80,6 +88,8 @@ pub struct Watch {
     pub dirty: SlotSet,
     /// The part of `dirty` that Envoy waits for, to be answered even if missing.
     pub owed: SlotSet,
+    /// The part of `dirty` that is due to a change, not to a first sync or a reconnect.
+    pub news: SlotSet,
     /// The part of `dirty` that was in a rejected batch.
     pub suspects: SlotSet,
     /// Held but gone from the cache, to be removed when that is safe.
@@ -112,6 +122,7 @@ impl Watch {
             current: SlotSet::default(),
             dirty: SlotSet::default(),
             owed: SlotSet::default(),
+            news: SlotSet::default(),
             suspects: SlotSet::default(),
             doomed: SlotSet::default(),
             flying: SlotSet::default(),
@@ -160,7 +171,14 @@ impl Watch {
         if cx.shared.store.entry(slot).is_some() {
             self.doomed.remove(slot);
             self.mark_dirty(slot, cx);
+            if !self.opening {
+                self.news.insert(slot);
+            }
             return;
+        }
+        self.news.remove(slot);
+        if self.kind == ResourceType::Scopes && cx.peer.fresh.remove(slot) {
+            cx.peer.wake_waiting(cx.shared);
         }
         self.staged.remove(&slot);
         if !self.owed.contains(slot) {
@@ -179,6 +197,8 @@ impl Watch {
         self.dirty.insert(slot);
         if self.supplies_clusters(cx) {
             cx.peer.warming.expect(slot);
+        } else if self.kind == ResourceType::Scopes && !self.held.contains(slot) {
+            cx.peer.fresh.insert(slot);
         }
     }
 
@@ -222,5 +242,5 @@ impl Watch {
 
 /// Whether Envoy asks for all resources of this type, rather than for those that others name.
 pub fn is_root(kind: ResourceType) -> bool {
-    matches!(kind, ResourceType::Cluster | ResourceType::Listener)
+    matches!(kind, ResourceType::Cluster | ResourceType::Listener | ResourceType::Scopes)
 }

@@ -1,4 +1,4 @@
-//! State-of-the-world CDS and LDS, where every response lists all that Envoy is to keep.
+//! State-of-the-world CDS, LDS and SRDS, where every response lists all that Envoy is to keep.
 //!
 //! A resource cannot be sent alone here. The culprit of a NACK is read from Envoy's message, or
 //! else found by halving the changes on top of the last accepted state.
@@ -107,7 +107,7 @@ impl Watch {
             && self.whole.as_ref().is_some_and(|whole| whole.blind)
             && !cx.shape.is_aggregated()
             && !cx.peer.is_introduced(cx.shared.now)
-            && !cx.shared.store.tables.iter().all(is_back);
+            && !cx.shared.store.present(ResourceType::Routes).iter().all(is_back);
         if waits {
             cx.peer.waiting.insert(cx.id);
         }
@@ -117,6 +117,10 @@ impl Watch {
     pub fn send_whole(&mut self, ready: Ready, cx: &mut Cx<'_>) -> Option<Response> {
         let Ready { mut puts, mut gone, .. } = ready;
         if puts.is_empty() && gone.is_empty() && !self.reply {
+            return None;
+        }
+        // An empty list would remove the scopes that Envoy brought along. It has had its answer.
+        if self.keeps_scopes(cx) && self.whole.as_ref().is_some_and(|whole| whole.blind) {
             return None;
         }
         let mut whole = self.whole.take()?;

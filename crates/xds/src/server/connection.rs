@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use bytes::Bytes;
 use h2::RecvStream;
@@ -20,7 +21,7 @@ use super::status::{Refusal, response_head, trailers};
 use super::stream::Stream;
 use super::{Server, keepalive};
 use crate::Cache;
-use crate::protocol::{PeerId, Shape};
+use crate::protocol::{Build, PeerId, Shape};
 use crate::wire::shape_of;
 
 /// Bounds the request bytes that wait to be parsed.
@@ -205,9 +206,22 @@ impl Connection {
         }
     }
 
+    /// Refuses an Envoy that cannot use what is served.
+    pub fn admit(&self, node: &Str, build: Build, shape: Shape) -> Result<(), Refusal> {
+        let Server { options, metrics, unfit_log, .. } = &*self.server;
+        let Some(reason) = options.requirements.objection(build, shape) else { return Ok(()) };
+        let streams = metrics.unfit.inc() + 1;
+        if unfit_log.admits(Instant::now()) {
+            tracing::warn!(envoy = ?node, client = %self.address, %reason, streams, "refused an Envoy");
+        }
+        Err(Refusal::Unfit(reason.into()))
+    }
+
     pub fn report(&self, refusal: &Refusal) {
         self.server.metrics.refused.inc();
-        tracing::warn!(client = %self.address, reason = %refusal, "refused an xDS stream");
+        if !matches!(refusal, Refusal::Unfit(_)) {
+            tracing::warn!(client = %self.address, reason = %refusal, "refused an xDS stream");
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! What the server counts.
 
+use std::time::Duration;
+
 use isoline_resource::ResourceType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use strum::{EnumCount, VariantArray};
 
@@ -15,9 +18,16 @@ type ByType = [Counter; ResourceType::COUNT];
 
 const VARIANTS: [&str; 4] = ["sotw_ads", "delta_ads", "sotw", "delta"];
 
+const SECONDS: [f64; 16] = [
+    0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
+    60.0,
+];
+
 pub struct Metrics {
     pub connections: Gauge,
     pub refused: Counter,
+    pub unfit: Counter,
+    propagation: [Histogram; ResourceType::COUNT],
     streams: [Gauge; VARIANTS.len()],
     responses: ByType,
     resources: ByType,
@@ -30,16 +40,23 @@ impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         let registry = registry.sub_registry_with_prefix("isoline_xds");
         let (connections, stuck) = (Gauge::default(), Gauge::default());
-        let refused = Counter::default();
+        let (refused, unfit) = (Counter::default(), Counter::default());
         let streams = Family::<Label, Gauge>::default();
         registry.register("connections", "Open xDS connections", connections.clone());
         registry.register("streams", "Open xDS streams", streams.clone());
         registry.register("refused_streams", "Streams ended with an error", refused.clone());
         let help = "Clusters that do not finish warming, summed over Envoys";
         registry.register("stuck_clusters", help, stuck.clone());
+        let help = "Streams refused because their Envoy cannot use what is served";
+        registry.register("unfit_streams", help, unfit.clone());
+        let times = Family::<Label, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
+        let help = "Time from the event behind a change to an Envoy's ACK";
+        registry.register("propagation_seconds", help, times.clone());
         Self {
             connections,
             refused,
+            unfit,
+            propagation: std::array::from_fn(|at| times.get_or_create(&type_label(at)).clone()),
             streams: VARIANTS.map(|name| streams.get_or_create(&[("variant", name)]).clone()),
             responses: by_type(registry, "responses", "Responses sent"),
             resources: by_type(registry, "sent_resources", "Resources sent"),
@@ -63,6 +80,10 @@ impl Metrics {
         self.rejections[kind as usize].inc();
     }
 
+    pub fn delivered(&self, kind: ResourceType, took: Duration) {
+        self.propagation[kind as usize].observe(took.as_secs_f64());
+    }
+
     pub fn set_stuck(&self, clusters: usize) {
         self.stuck.set(clusters as i64);
     }
@@ -71,7 +92,9 @@ impl Metrics {
 fn by_type(registry: &mut Registry, name: &str, help: &str) -> ByType {
     let family = Family::<Label, Counter>::default();
     registry.register(name, help, family.clone());
-    std::array::from_fn(|at| {
-        family.get_or_create(&[("type", ResourceType::VARIANTS[at].into())]).clone()
-    })
+    std::array::from_fn(|at| family.get_or_create(&type_label(at)).clone())
+}
+
+fn type_label(index: usize) -> Label {
+    [("type", ResourceType::VARIANTS[index].into())]
 }

@@ -5,6 +5,7 @@ mod fleet;
 mod keepalive;
 mod metrics;
 mod port;
+mod requirements;
 mod status;
 mod stream;
 
@@ -22,6 +23,8 @@ use crate::Cache;
 pub use fleet::{Client, Fleet};
 use metrics::Metrics;
 use port::Port;
+pub use requirements::Requirements;
+use requirements::Throttle;
 
 /// The resolution of the protocol's timeouts. No response waits for it.
 const TICK: Duration = Duration::from_millis(500);
@@ -41,6 +44,8 @@ pub struct Options {
     pub zone_of_node: Option<ZoneSource>,
     /// What a client may ask for.
     pub limits: Limits,
+    /// What an Envoy must be able to do, or be refused.
+    pub requirements: Requirements,
     /// The time allowed for the TLS and HTTP/2 handshakes together.
     pub handshake_timeout: Duration,
     /// The time between HTTP/2 pings.
@@ -57,6 +62,7 @@ impl Default for Options {
             tls: None,
             zone_of_node: None,
             limits: Limits::default(),
+            requirements: Requirements::default(),
             handshake_timeout: Duration::from_secs(10),
             ping_interval: Duration::from_secs(5),
             ping_timeout: Duration::from_secs(24),
@@ -88,6 +94,7 @@ pub struct Server {
     options: Options,
     metrics: Metrics,
     fleet: Fleet,
+    unfit_log: Throttle,
 }
 
 impl Server {
@@ -98,6 +105,7 @@ impl Server {
             options,
             metrics: Metrics::register(registry),
             fleet: Fleet::register(registry),
+            unfit_log: Throttle::default(),
         }
     }
 

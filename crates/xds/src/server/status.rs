@@ -8,6 +8,7 @@ use crate::wire::WireError;
 const OK: u16 = 0;
 const INVALID_ARGUMENT: u16 = 3;
 const RESOURCE_EXHAUSTED: u16 = 8;
+const FAILED_PRECONDITION: u16 = 9;
 const UNIMPLEMENTED: u16 = 12;
 
 /// Why a stream is ended with an error. No message repeats what the client sent.
@@ -15,12 +16,16 @@ const UNIMPLEMENTED: u16 = 12;
 pub enum Refusal {
     #[error(transparent)]
     Wire(#[from] WireError),
-    #[error("only the streaming methods of ADS, CDS, EDS, LDS, RDS, SDS and RTDS v3 are served")]
+    #[error(
+        "only the streaming methods of ADS, CDS, EDS, LDS, RDS, SRDS, SDS and RTDS v3 are served"
+    )]
     UnknownMethod,
     #[error("a connection may have at most {0} streams")]
     TooManyStreams(usize),
     #[error("a stream may watch at most {0} names of a type")]
     TooManyNames(usize),
+    #[error("{0}")]
+    Unfit(Box<str>),
 }
 
 impl Refusal {
@@ -31,6 +36,7 @@ impl Refusal {
             Self::Wire(WireError::TooLarge { .. } | WireError::TooManyNames(_))
             | Self::TooManyStreams(_)
             | Self::TooManyNames(_) => RESOURCE_EXHAUSTED,
+            Self::Unfit(_) => FAILED_PRECONDITION,
         }
     }
 }
@@ -41,10 +47,19 @@ pub fn response_head() -> Response<()> {
     head
 }
 
+/// The percent-encoding of a gRPC message.
+fn escape(message: &str) -> String {
+    let escaped = message.bytes().map(|byte| match byte {
+        b' '..=b'~' if byte != b'%' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    });
+    escaped.collect()
+}
+
 pub fn trailers(refusal: Option<&Refusal>) -> HeaderMap {
     let mut trailers = HeaderMap::new();
     trailers.insert("grpc-status", refusal.map_or(OK, Refusal::code).into());
-    if let Some(Ok(message)) = refusal.map(|refusal| refusal.to_string().try_into()) {
+    if let Some(Ok(message)) = refusal.map(|refusal| escape(&refusal.to_string()).try_into()) {
         trailers.insert("grpc-message", message);
     }
     trailers

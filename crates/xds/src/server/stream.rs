@@ -8,11 +8,12 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use h2::{RecvStream, SendStream};
+use isoline_resource::ResourceType;
 use tokio::task::coop;
 
 use super::connection::Connection;
 use super::status::{Refusal, trailers};
-use crate::protocol::{Shape, StreamId, TooManyNames};
+use crate::protocol::{Hub, Shape, StreamId, TooManyNames};
 use crate::wire::{Outbox, RequestReader, WireError};
 
 /// The client has reset the stream, or the connection is lost.
@@ -28,6 +29,8 @@ pub struct Stream {
     outbox: Outbox,
     /// The part of a chunk for which HTTP/2 had no room.
     unsent: Bytes,
+    /// Secrets were asked for since the hub was last polled.
+    asked_for_secrets: bool,
     /// The client has sent its last request.
     half_closed: bool,
     /// The stream ends once the response that has begun is written.
@@ -54,6 +57,7 @@ impl Stream {
             reader: RequestReader::new(shape, limits.request_bytes, limits.names),
             outbox: Outbox::new(shape.delta),
             unsent: Bytes::new(),
+            asked_for_secrets: false,
             half_closed: false,
             ending: false,
             refusal: None,
@@ -115,13 +119,21 @@ impl Stream {
         let limit = server.options.limits.names;
         while let Some(mut request) = self.reader.next(&mut chunk)? {
             if let Some(node) = &request.node {
+                request.build.map_or(Ok(()), |it| self.connection.admit(node, it, self.shape))?;
                 request.place = self.connection.introduce(node, &request.place, self.shape);
             }
             if request.error.is_some() {
                 server.metrics.rejected(request.kind);
             }
-            let outcome = cache.with(|hub| hub.request(self.id, &request, limit));
+            let step =
+                |hub: &mut Hub| (hub.request(self.id, &request, limit), hub.take_delivered());
+            let (outcome, delivered) = cache.with(step);
             outcome.map_err(|TooManyNames| Refusal::TooManyNames(limit))?;
+            if let Some(since) = delivered {
+                server.metrics.delivered(request.kind, cache.age(since));
+            }
+            self.asked_for_secrets |= request.kind == ResourceType::Secret
+                && request.names.is_some_and(|names| !names.is_empty());
         }
         Ok(())
     }
@@ -131,6 +143,10 @@ impl Stream {
         loop {
             ready!(self.poll_flush(cx))?;
             let Connection { server, cache, .. } = &*self.connection;
+            if self.asked_for_secrets && !self.ending && self.outbox.can_be_overtaken() {
+                self.asked_for_secrets = false;
+                self.outbox.overtake(cache.with(|hub| hub.poll_secrets(self.id)));
+            }
             if let Some(chunk) =
                 self.outbox.next(|kind, n, size| server.metrics.sent(kind, n, size))
             {
@@ -141,6 +157,7 @@ impl Stream {
                 return Poll::Ready(Ok(()));
             }
             let budget = ready!(coop::poll_proceed(cx));
+            self.asked_for_secrets = false;
             let responses = cache.with(|hub| hub.poll(self.id, cx.waker()));
             if responses.is_empty() {
                 return if self.half_closed { Poll::Ready(Ok(())) } else { Poll::Pending };

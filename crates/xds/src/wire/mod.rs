@@ -59,6 +59,7 @@ pub(crate) fn shape_of(path: &str) -> Option<Shape> {
         "endpoint.v3.EndpointDiscoveryService" => (Some(ResourceType::Endpoints), "Endpoints"),
         "listener.v3.ListenerDiscoveryService" => (Some(ResourceType::Listener), "Listeners"),
         "route.v3.RouteDiscoveryService" => (Some(ResourceType::Routes), "Routes"),
+        "route.v3.ScopedRoutesDiscoveryService" => (Some(ResourceType::Scopes), "ScopedRoutes"),
         "secret.v3.SecretDiscoveryService" => (Some(ResourceType::Secret), "Secrets"),
         "runtime.v3.RuntimeDiscoveryService" => (Some(ResourceType::Runtime), "Runtime"),
         _ => return None,

@@ -56,6 +56,19 @@ pub fn field(mut message: &[u8], wanted: u64) -> Result<&[u8], WireError> {
     Ok(&[])
 }
 
+/// The first integer field `wanted` of `message`; zero if absent.
+pub fn integer(mut message: &[u8], wanted: u64) -> Result<u64, WireError> {
+    while !message.is_empty() {
+        let mut payload = message;
+        if varint(&mut payload)? == wanted << 3 | VARINT {
+            return varint(&mut payload);
+        }
+        let (_, length) = field_head(&mut message)?;
+        message = message.get(length..).ok_or(WireError::Malformed)?;
+    }
+    Ok(0)
+}
+
 /// The encoded size of a field numbered below 16.
 pub fn field_len(payload: usize) -> usize {
     1 + (payload | 1).ilog2() as usize / 7 + 1 + payload

@@ -5,9 +5,9 @@ use isoline_resource::ResourceType;
 use strum::{EnumCount, VariantArray};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::proto::{field, next_field};
+use super::proto::{field, integer, next_field};
 use super::{Deframer, WireError};
-use crate::protocol::{Request, Shape, Version};
+use crate::protocol::{Build, Request, Shape, Version};
 
 /// Envoy cuts its own messages at this length.
 const MAX_ERROR: usize = 4096;
@@ -108,6 +108,7 @@ impl RequestReader {
         if let Some(node) = fields.node.filter(|_| !self.knows_node) {
             request.node = Some(Str::new(&lossy(field(node, 1)?, MAX_NODE_TEXT)));
             request.place = place(node)?;
+            request.build = build(node)?;
             self.knows_node = true;
         }
         request.nonce = hex(fields.nonce);
@@ -115,10 +116,9 @@ impl RequestReader {
             request.error = Some(safe_message(kind, field(status, 2)?));
         }
         if self.shape.delta || self.names_changed(kind, &fields.names) {
-            request.names = Some(fields.names.iter().map(|n| name(n)).collect::<Result<_, _>>()?);
+            request.names = Some(names(kind, &fields.names)?);
         }
-        request.unsubscribe =
-            fields.unsubscribe.iter().map(|n| name(n)).collect::<Result<_, _>>()?;
+        request.unsubscribe = names(kind, &fields.unsubscribe)?;
         for pair in &fields.versions {
             request.versions.push((name(field(pair, 1)?)?, hex(field(pair, 2)?).map(Version)));
         }
@@ -144,6 +144,21 @@ fn place(node: &[u8]) -> Result<Place, WireError> {
         }
     }
     Ok(place)
+}
+
+/// Reads `user_agent_build_version.version` from a node.
+fn build(node: &[u8]) -> Result<Option<Build>, WireError> {
+    let version = field(field(node, 8)?, 1)?;
+    let part = |number| integer(version, number).map(|part| part as u32);
+    let build = Build { major: part(1)?, minor: part(2)?, patch: part(3)? };
+    Ok((!version.is_empty()).then_some(build))
+}
+
+/// A secret's name may be any bytes that a client sent as its server name, which must not end the
+/// stream. Such a name gets no answer, since Envoy could not parse one that repeats it.
+fn names(kind: ResourceType, list: &[&[u8]]) -> Result<Vec<Str>, WireError> {
+    let all = list.iter().map(|bytes| name(bytes));
+    all.filter(|name| name.is_ok() || kind != ResourceType::Secret).collect()
 }
 
 fn name(bytes: &[u8]) -> Result<Str, WireError> {

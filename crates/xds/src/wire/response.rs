@@ -1,19 +1,19 @@
 //! Writing `DiscoveryResponse` and `DeltaDiscoveryResponse`, a bounded chunk at a time.
 //!
-//! A large body goes out as a slice of the cache's bytes. Small ones are copied into chunks, and
-//! their framing is written on the way: stored, it would outweigh most assignments.
+//! A large piece of a body goes out as a slice of the cache's bytes. Small ones are copied into
+//! chunks, and their framing is written on the way: stored, it would outweigh most assignments.
 
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use isoline_resource::ResourceType;
+use isoline_resource::{Body, ResourceType};
 
 use super::proto::{field_len, put_field, put_head};
 use crate::protocol::{Item, Response};
 
-/// A chunk ends at the first resource boundary past this size.
+/// A chunk ends at the end of the first piece past this size.
 const CHUNK: usize = 32 * 1024;
-/// Bodies from this size on are not copied.
+/// Pieces from this size on are not copied.
 const SHARED_FROM: usize = 8 * 1024;
 const HEX_LEN: usize = 16;
 
@@ -28,17 +28,43 @@ pub struct Outbox {
     queue: VecDeque<Response>,
     /// How many parts of the first response are written: its head, items, and absent names.
     written: usize,
-    shared: Option<Bytes>,
+    /// The rest of the body that is being written.
+    rest: Option<Piece>,
+}
+
+/// One of the chunks of a body.
+#[derive(Clone)]
+struct Piece {
+    body: Body,
+    index: usize,
+}
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        self.body.chunk(self.index).unwrap_or_default()
+    }
 }
 
 impl Outbox {
     pub fn new(delta: bool) -> Self {
-        Self { delta, queue: VecDeque::new(), written: 0, shared: None }
+        Self { delta, queue: VecDeque::new(), written: 0, rest: None }
     }
 
     /// Takes the next responses, once the last are written.
     pub fn refill(&mut self, responses: Vec<Response>) {
         self.queue = responses.into();
+    }
+
+    /// Whether responses wait and secrets may go before them: none of them is about secrets.
+    pub fn can_be_overtaken(&self) -> bool {
+        !self.queue.is_empty() && self.queue.iter().all(|it| it.kind != ResourceType::Secret)
+    }
+
+    /// Puts `responses` before all that have not begun.
+    pub fn overtake(&mut self, responses: Vec<Response>) {
+        for (at, response) in (usize::from(self.written > 0)..).zip(responses) {
+            self.queue.insert(at, response);
+        }
     }
 
     /// Drops the responses that have not begun.
@@ -48,19 +74,34 @@ impl Outbox {
 
     /// The next bytes of the stream. `begun` is told the type, resources and size of each response.
     pub fn next(&mut self, mut begun: impl FnMut(ResourceType, usize, usize)) -> Option<Bytes> {
-        if let Some(shared) = self.shared.take() {
-            return Some(shared);
-        }
         let mut out = Vec::new();
-        while out.len() < CHUNK
-            && self.shared.is_none()
-            && let Some(response) = self.queue.front()
-        {
+        while out.len() < CHUNK {
+            if let Some(piece) = &mut self.rest {
+                let Some(bytes) = piece.body.chunk(piece.index) else {
+                    self.rest = None;
+                    continue;
+                };
+                if bytes.len() < SHARED_FROM {
+                    // A chunk that starts inside a body grows only once.
+                    if out.capacity() == 0 && !bytes.is_empty() {
+                        out.reserve(piece.body.len().min(CHUNK + SHARED_FROM));
+                    }
+                    out.extend_from_slice(bytes);
+                    piece.index += 1;
+                    continue;
+                } else if !out.is_empty() {
+                    break;
+                }
+                let shared = Bytes::from_owner(piece.clone());
+                piece.index += 1;
+                return Some(shared);
+            }
+            let Some(response) = self.queue.front() else { break };
             let layout = Layout { delta: self.delta, url: response.kind.type_url() };
             let (items, absent) = (&response.items, &response.absent);
             match self.written.checked_sub(1) {
                 None => begun(response.kind, items.len(), layout.put_start(&mut out, response)),
-                Some(at) if at < items.len() => self.shared = layout.put_item(&mut out, &items[at]),
+                Some(at) if at < items.len() => self.rest = layout.put_item(&mut out, &items[at]),
                 Some(at) => layout.put_absent(&mut out, &absent[at - items.len()]),
             }
             self.written += 1;
@@ -117,8 +158,8 @@ impl Layout {
         5 + size
     }
 
-    /// Returns the body if it is too large to copy, and so must follow `out`.
-    fn put_item(self, out: &mut Vec<u8>, item: &Item) -> Option<Bytes> {
+    /// Returns the body if it is too large to copy at once, and so must follow `out`.
+    fn put_item(self, out: &mut Vec<u8>, item: &Item) -> Option<Piece> {
         let body = item.body();
         put_head(out, RESOURCES, self.item_len(item));
         if self.delta {
@@ -129,9 +170,9 @@ impl Layout {
         put_field(out, 1, self.url.as_bytes());
         put_head(out, 2, body.len());
         if body.len() >= SHARED_FROM {
-            return Some(Bytes::from_owner(item.clone()));
+            return Some(Piece { body: body.clone(), index: 0 });
         }
-        out.extend_from_slice(body);
+        body.chunks().for_each(|chunk| out.extend_from_slice(chunk));
         None
     }
 

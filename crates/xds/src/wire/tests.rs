@@ -73,6 +73,17 @@ fn a_repeated_list_of_names_is_recognised_in_any_order() {
 }
 
 #[test]
+fn a_server_name_that_is_not_text_is_passed_over() {
+    let read = |kind| {
+        let mut reader = RequestReader::new(Shape { delta: true, only: Some(kind) }, 100, 10);
+        let bytes = framed(&message(&[(3, b"\xff"), (3, b"a"), (4, b"\xfe")]));
+        reader.next(&mut &bytes[..]).map(|request| request.unwrap().names.unwrap())
+    };
+    assert_eq!(read(ResourceType::Secret), Ok(vec!["a".into()]));
+    assert_eq!(read(ResourceType::Routes), Err(WireError::Malformed));
+}
+
+#[test]
 fn a_type_that_is_not_served_is_passed_over_on_ads() {
     let unknown = framed(&message(&[(4, b"type.googleapis.com/Other")]));
     assert_eq!(check_requests(false, &[&unknown, &large_request()]), Ok(1));

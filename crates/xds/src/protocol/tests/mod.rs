@@ -1,8 +1,10 @@
 mod needs;
+mod on_demand;
 mod order;
 mod rejections;
 mod resume;
 pub mod rig;
+mod scopes;
 mod separate;
 mod sharing;
 mod simulation;

@@ -38,7 +38,7 @@ fn edits_give_the_same_needs_as_whole_lists_even_if_some_never_arrive() {
             _ => table(&ledger, &wanted),
         };
         if rng.u8(..5) > 0
-            && let Ok(replaced) = store.apply(prepared)
+            && let Ok(replaced) = store.apply(prepared, None)
             && let Some(entry) = store.entry(replaced.slot)
         {
             let names = entry.needs.iter().map(|slot| store.name(slot).to_string());

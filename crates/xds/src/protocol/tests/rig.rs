@@ -1,4 +1,5 @@
-//! A hub driven by short texts. A name's first letter gives its type: `c1` is a cluster.
+//! A hub driven by short texts. A name's first letter gives its type: `c1` is a cluster, and
+//! `k1`, for its key, a scope.
 
 use std::collections::VecDeque;
 use std::task::Waker;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use isoline_base::Str;
 use isoline_resource::{Change, Resource, ResourceId, ResourceType};
 
-pub use isoline_resource::ResourceType::{Cluster, Endpoints, Listener, Routes, Secret};
+pub use isoline_resource::ResourceType::{Cluster, Endpoints, Listener, Routes, Scopes, Secret};
 
 use crate::protocol::{Hub, PeerId, Prepared, Request, Response, Shape, StreamId};
 
@@ -21,6 +22,7 @@ pub fn id(name: &str) -> ResourceId {
         b'e' => Endpoints,
         b'l' => Listener,
         b'r' => Routes,
+        b'k' => Scopes,
         _ => Secret,
     };
     ResourceId { kind, name: name.into() }
@@ -31,7 +33,7 @@ pub fn resource(text: &str) -> Resource {
     let (head, needs) = text.split_once(':').unwrap_or((text, ""));
     let name = head.split('=').next().unwrap();
     let needs = needs.split_whitespace().map(id).collect();
-    Resource { id: id(name), body: text.into(), needs, vary: None }
+    Resource { id: id(name), body: Vec::from(text).into(), needs, vary: None }
 }
 
 /// Resources, and `-name` for a removal, separated by commas.
@@ -97,7 +99,7 @@ impl Rig {
     }
 
     pub fn publish(&mut self, text: &str) {
-        self.hub.publish(changes(text).into_iter().map(Prepared::from).collect());
+        self.hub.publish(changes(text).into_iter().map(Prepared::from).collect(), None);
     }
 
     pub fn request(&mut self, request: Request) {
@@ -120,7 +122,7 @@ impl Rig {
         });
         let versions: Vec<_> = versions.collect();
         let kind = id(&versions[0].0).kind;
-        let named = versions.iter().filter(|_| !matches!(kind, Cluster | Listener));
+        let named = versions.iter().filter(|_| !matches!(kind, Cluster | Listener | Scopes));
         let names = Some(named.map(|(name, _)| name.clone()).collect());
         self.request(Request { names, versions, resumed: true, ..Request::new(kind) });
     }
@@ -140,7 +142,7 @@ impl Rig {
     pub fn last_body(&self) -> String {
         let items = &self.unanswered.back().unwrap().1.items;
         let bodies: Vec<_> =
-            items.iter().map(|item| str::from_utf8(item.body()).unwrap()).collect();
+            items.iter().map(|item| String::from_utf8(item.body().to_vec()).unwrap()).collect();
         bodies.join(", ")
     }
 

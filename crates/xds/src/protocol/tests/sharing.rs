@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use isoline_resource::{Audience, Change, Resource, Transport, Vary};
+use isoline_resource::{Audience, Body, Change, Resource, Transport, Vary};
 
 use super::rig::*;
 use crate::protocol::slots::SlotSet;
@@ -65,9 +65,9 @@ impl Vary for Marked {
         (audience.transport != Transport::Aggregated).then(|| audience.clone())
     }
 
-    fn encode(&self, body: &[u8], variant: &Audience) -> Vec<u8> {
+    fn encode(&self, body: &Body, variant: &Audience) -> Body {
         self.0.fetch_add(1, Ordering::Relaxed);
-        [body, format!(" {:?}", variant.transport).as_bytes()].concat()
+        [body.to_vec(), format!(" {:?}", variant.transport).into()].concat().into()
     }
 }
 
@@ -76,7 +76,7 @@ fn a_variant_is_encoded_once_has_its_own_version_and_goes_with_its_last_envoy() 
     let mut rig = Rig::new(DELTA_ADS, "e1");
     let vary = Arc::new(Marked(AtomicUsize::new(0)));
     let varied = Resource { vary: Some(vary.clone()), ..resource("c1") };
-    rig.hub.publish(vec![Change::Put(varied).into()]);
+    rig.hub.publish(vec![Change::Put(varied).into()], None);
     for round in 1..=2 {
         let mut versions = BTreeSet::new();
         let streams = [
@@ -185,8 +185,8 @@ fn a_sweep_keeps_the_needs_of_an_outdated_version_that_is_still_repeated() {
 
 #[test]
 fn records_stay_small() {
-    assert_eq!((size_of::<Option<Row>>(), size_of::<Entry>()), (24, 72));
-    assert!(size_of::<Watch>() <= 320);
+    assert_eq!((size_of::<Option<Row>>(), size_of::<Entry>()), (32, 72));
+    assert!(size_of::<Watch>() <= 344);
 }
 
 #[test]

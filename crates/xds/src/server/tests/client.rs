@@ -125,8 +125,11 @@ pub struct Call {
 
 impl Call {
     pub fn send(&mut self, message: &impl Message) {
-        let body = message.encode_to_vec();
-        let framed = [&[0], &(body.len() as u32).to_be_bytes()[..], &body].concat();
+        self.send_encoded(&message.encode_to_vec());
+    }
+
+    pub fn send_encoded(&mut self, body: &[u8]) {
+        let framed = [&[0], &(body.len() as u32).to_be_bytes()[..], body].concat();
         self.send.send_data(framed.into(), false).unwrap();
     }
 
@@ -147,7 +150,9 @@ impl Call {
 
     /// The gRPC status and message with which the stream ends.
     pub async fn status(&mut self) -> String {
-        while let Some(Ok(_)) = self.receive.data().await {}
+        while let Some(Ok(chunk)) = self.receive.data().await {
+            self.received += chunk.len();
+        }
         let trailers = self.receive.trailers().await.ok().flatten().unwrap_or(self.head.clone());
         let text = |name| trailers.get(name).map_or("", |value| value.to_str().unwrap());
         format!("{} {}", text("grpc-status"), text("grpc-message")).trim_end().to_owned()

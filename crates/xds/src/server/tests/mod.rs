@@ -3,6 +3,7 @@
 mod client;
 mod connections;
 mod fleet;
+mod requirements;
 mod streams;
 
 use std::net::SocketAddr;

@@ -1,5 +1,10 @@
-use isoline_resource::ResourceType::{Cluster, Endpoints, Listener, Routes, Runtime, Secret};
-use isoline_resource::{Change, Resource, ResourceId};
+use std::time::Instant;
+
+use bytes::Bytes;
+use isoline_resource::ResourceType::{
+    Cluster, Endpoints, Listener, Routes, Runtime, Scopes, Secret,
+};
+use isoline_resource::{BodyBuilder, Change, Resource, ResourceId};
 use tokio::sync::mpsc;
 
 use super::client::*;
@@ -19,12 +24,13 @@ async fn every_method_serves_small_and_large_bodies_intact() {
         (Routes, "route.v3.Route", "Routes"),
         (Secret, "secret.v3.Secret", "Secrets"),
         (Runtime, "runtime.v3.Runtime", "Runtime"),
+        (Scopes, "route.v3.ScopedRoutes", "ScopedRoutes"),
     ];
-    let sizes = [0, 127, 128, 8191, 8192, 16_384, 3_000_000];
+    let sizes = [0, 127, 128, 8191, 8192, 16_384, 3_000_000, 100];
     for ((kind, service, noun), size) in services.into_iter().zip(sizes) {
         let value: Vec<_> = (0..size).map(|n| (n % 251) as u8).collect();
         let id = ResourceId { kind, name: "x".into() };
-        let put = Resource { id: id.clone(), body: value.clone(), ..resource("c1") };
+        let put = Resource { id: id.clone(), body: value.clone().into(), ..resource("c1") };
         server.cache.publish(vec![Change::Put(put)]);
         let (_, version, _) = server.cache.snapshot().into_iter().find(|r| r.0 == id).unwrap();
         let any = Any { type_url: kind.type_url().into(), value };
@@ -44,6 +50,64 @@ async fn every_method_serves_small_and_large_bodies_intact() {
         assert!(call.next::<SotwResponse>().await.resources == [any]);
     }
     server.until_metric(r#"responses_total{type="sds"} 2"#).await;
+}
+
+#[tokio::test]
+async fn a_body_has_the_same_bytes_and_version_however_it_is_cut() {
+    let server = Running::start(Options::default(), "e1").await;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let pieces = [1, 20, 700, 9000].map(|size| Bytes::from_iter((0..size).map(|_| rng.u8(..))));
+    for count in [1, 2, 3, 5, 300] {
+        let mut builder = BodyBuilder::default();
+        for _ in 0..count {
+            let piece = &pieces[rng.usize(..pieces.len())];
+            if rng.bool() { builder.share(piece) } else { builder.copy(piece) }
+        }
+        let (cut, mut responses) = (builder.finish(), Vec::new());
+        for body in [cut.clone(), cut.to_vec().into()] {
+            server.cache.publish(changes("-e1"));
+            server.cache.publish(vec![Change::Put(Resource { body, ..resource("e1") })]);
+            let mut call = server.client().await.call(DELTA_ADS).await;
+            call.send(&delta(Endpoints, &["e1"]));
+            responses.extend(call.next::<DeltaResponse>().await.resources);
+        }
+        assert!(responses[0] == responses[1] && responses[0].resource.value == cut.to_vec());
+    }
+}
+
+#[tokio::test]
+async fn a_secret_overtakes_the_responses_that_have_not_begun() {
+    let server = Running::start(Options::default(), "s1, r1, r2, r3").await;
+    let mut call = server.client().await.call(DELTA_ADS).await;
+    call.send(&delta(Routes, &["r1", "r2", "r3"]));
+    let nonce = call.next::<DeltaResponse>().await.nonce;
+    call.send(&DeltaRequest { nonce, ..delta(Routes, &[]) });
+    let table = |name| Change::Put(Resource { body: vec![0; 1 << 20].into(), ..resource(name) });
+    server.cache.publish(["r1", "r2", "r3"].map(table).into());
+    server.until_metric(r#"responses_total{type="rds"} 2"#).await;
+    call.send(&delta(Secret, &["s1"]));
+    let mut order = Vec::new();
+    for _ in 0..4 {
+        order.push(call.next::<DeltaResponse>().await.resources.remove(0).name);
+    }
+    assert_eq!(order, ["r1", "s1", "r2", "r3"]);
+}
+
+#[tokio::test]
+async fn propagation_counts_the_acks_of_changes_and_not_of_a_first_sync() {
+    let server = Running::start(Options::default(), "c1").await;
+    server.cache.publish_since(changes("e1, e2"), Instant::now());
+    let mut call = server.client().await.call(DELTA_ADS).await;
+    for (subscribe, change) in [(&["e1"][..], "c1"), (&[], "e1=2"), (&["e2"], "c1"), (&[], "e2=2")]
+    {
+        call.send(&delta(Endpoints, subscribe));
+        server.cache.publish_since(changes(change), Instant::now());
+        let nonce = call.next::<DeltaResponse>().await.nonce;
+        call.send(&DeltaRequest { nonce, ..delta(Endpoints, &[]) });
+    }
+    call.send(&delta(Cluster, &[]));
+    call.next::<DeltaResponse>().await;
+    server.until_metric(r#"propagation_seconds_count{type="eds"} 2"#).await;
 }
 
 #[tokio::test]
@@ -85,7 +149,7 @@ async fn a_client_that_stops_reading_delays_nobody_and_then_skips_to_the_latest(
         call.next::<DeltaResponse>().await;
     }
     for round in 1..=100 {
-        let body = vec![round; 40_000];
+        let body = vec![round; 40_000].into();
         server.cache.publish(vec![Change::Put(Resource { body, ..resource("e1") })]);
         assert_eq!(reading.next::<DeltaResponse>().await.resources[0].resource.value[0], round);
     }
@@ -146,5 +210,5 @@ async fn bad_requests_and_limits_end_one_stream_with_a_clear_status() {
 
 #[test]
 fn the_task_of_a_stream_stays_small() {
-    assert!(size_of::<crate::server::stream::Stream>() <= 400);
+    assert!(size_of::<crate::server::stream::Stream>() <= 432);
 }

@@ -176,7 +176,7 @@ impl Client {
         let kind = response.kind;
         let items = response.items.iter();
         let mut puts: Vec<_> =
-            items.map(|i| (i.name().to_string(), Spec::decode(i.body()))).collect();
+            items.map(|i| (i.name().to_string(), Spec::decode(&i.body().to_vec()))).collect();
         let mut removed: Vec<_> = response.absent.iter().map(Str::to_string).collect();
         if !self.delta && matches!(kind, Cluster | Listener) {
             removed = self.envoy.names(kind);

@@ -128,7 +128,7 @@ impl Simulation {
         let Replica { hub, backlog } = &mut self.replicas[replica];
         for changes in backlog.drain(..steps.min(backlog.len())) {
             trace!("replica {replica} publishes {changes:?}");
-            hub.publish(changes.into_iter().map(Prepared::from).collect());
+            hub.publish(changes.into_iter().map(Prepared::from).collect(), None);
         }
     }
 

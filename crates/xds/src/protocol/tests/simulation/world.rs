@@ -135,7 +135,8 @@ pub fn publications(old: &Config, new: &Config) -> [Vec<Change>; 3] {
     let mut steps = [Vec::new(), Vec::new(), Vec::new()];
     for (id, spec) in new.iter().filter(|&(id, spec)| old.get(id) != Some(spec)) {
         let needs = spec.needs.iter().map(resource_id).collect();
-        let resource = Resource { id: resource_id(id), body: spec.encode(), needs, vary: None };
+        let resource =
+            Resource { id: resource_id(id), body: spec.encode().into(), needs, vary: None };
         steps[usize::from(id.0 != Endpoints)].push(Change::Put(resource));
     }
     for id in old.keys().filter(|id| !new.contains_key(id)) {
