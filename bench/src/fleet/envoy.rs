@@ -1,55 +1,33 @@
-//! Envoy's side of delta ADS, as a state machine without I/O.
+//! Envoy's side of xDS, as a state machine without I/O.
 
-use std::collections::{HashMap, HashSet};
 use std::mem;
-use std::sync::Arc;
 
-use isoline_proto::envoy::service::discovery::v3::DeltaDiscoveryRequest;
+use hashbrown::HashSet;
 
-use super::catalog::{Known, Name, Type};
-
-/// A response, with its resources looked up in the catalog.
-pub struct Response {
-    pub kind: Type,
-    pub resources: Vec<Arc<Known>>,
-    pub removed: Vec<String>,
-    pub nonce: String,
-}
+use super::catalog::{Catalog, Edition, Name};
+use super::request::{Action, Turn};
+use super::response::Response;
+use super::subscription::Subscription;
+use super::{Protocol, Type};
 
 /// One simulated Envoy.
-#[derive(Default)]
 pub struct Envoy {
+    protocol: Protocol,
     by_type: [Subscription; Type::ALL.len()],
-}
-
-#[derive(Default)]
-struct Subscription {
-    /// Whether Envoy has ever asked for this type.
-    opened: bool,
-    /// Whether the current stream still owes its first response.
-    unanswered: bool,
-    held: HashMap<Name, Arc<Known>>,
-    /// How many holders need each name. Empty for a wildcard type.
-    wanted: HashMap<Name, usize>,
-    /// The names that something is warming on.
-    missing: HashSet<Name>,
-    to_subscribe: HashSet<Name>,
-    to_unsubscribe: HashSet<Name>,
-    to_ack: Vec<String>,
+    /// Whether any listener has had scoped routes.
+    needs_scopes: bool,
 }
 
 impl Envoy {
     /// An Envoy whose bootstrap names these runtime layers.
-    pub fn new(runtime_layers: &[String]) -> Self {
-        let mut envoy = Self::default();
-        for layer in runtime_layers {
-            envoy.of_mut(Type::Runtime).want(&layer.as_str().into());
-        }
+    pub fn new(protocol: Protocol, runtime_layers: &[Name]) -> Self {
+        let mut envoy = Self { protocol, by_type: Default::default(), needs_scopes: false };
+        runtime_layers.iter().for_each(|&layer| envoy.of_mut(Type::Runtime).want(layer));
         envoy
     }
 
-    pub fn held(&self, kind: Type) -> usize {
-        self.of(kind).held.len()
+    pub fn of(&self, kind: Type) -> &Subscription {
+        &self.by_type[kind as usize]
     }
 
     /// Whether it has everything that it asked for.
@@ -57,149 +35,126 @@ impl Envoy {
         self.of(Type::Listener).opened && self.by_type.iter().all(Subscription::is_settled)
     }
 
-    /// The first requests of a new stream.
-    pub fn connect(&mut self) -> Vec<DeltaDiscoveryRequest> {
-        let mut requests = Vec::new();
-        for (kind, subscription) in Type::ALL.into_iter().zip(&mut self.by_type) {
-            subscription.to_ack.clear();
-            if subscription.opened && (kind.is_wildcard() || !subscription.wanted.is_empty()) {
-                requests.push(subscription.resume(kind));
+    /// The first requests of a new connection. With `strict`, it is not in sync until the server has
+    /// answered for what it holds already.
+    pub fn connect(&mut self, strict: bool, catalog: &Catalog) -> Vec<Action> {
+        let mut actions = Vec::new();
+        for kind in Type::ALL {
+            let (by_name, subscription) = (self.streams_by_name(kind), self.of_mut(kind));
+            subscription.disconnect();
+            if !subscription.opened || !(kind.is_wildcard() || subscription.wants_any()) {
+                (subscription.opened, subscription.unanswered) = (false, false);
+                continue;
             }
+            subscription.unanswered |= strict;
+            if strict && by_name {
+                let names: Vec<_> = subscription.wanted().collect();
+                names.into_iter().for_each(|name| subscription.set_missing(name, true));
+            }
+            self.speak(kind, true, catalog, &mut actions);
         }
-        requests.extend(self.flush());
-        requests
+        self.flush(catalog, &mut actions);
+        actions
     }
 
     /// Applies a response, and gives the requests that follow from it.
-    pub fn receive(&mut self, response: Response) -> Vec<DeltaDiscoveryRequest> {
-        let kind = response.kind;
-        for resource in response.resources {
-            self.put(kind, resource);
+    pub fn receive(&mut self, response: Response<'_>, catalog: &Catalog) -> Vec<Action> {
+        let Response { kind, resources, mut removed, receipt } = response;
+        for &(edition, _) in &resources {
+            self.put(kind, edition, catalog);
         }
-        for name in &response.removed {
-            self.of_mut(kind).missing.remove(name.as_str());
-            let old = self.of_mut(kind).held.remove(name.as_str());
-            self.release(old);
+        if self.protocol != Protocol::Delta && kind.is_wildcard() {
+            let sent: HashSet<_> = resources.iter().map(|&(sent, _)| catalog[sent].name).collect();
+            let held = self.of(kind).held().map(|held| catalog[held].name);
+            removed.extend(held.filter(|name| !sent.contains(name)));
         }
-        self.of_mut(kind).unanswered = false;
-        self.of_mut(kind).to_ack.push(response.nonce);
-        self.flush()
+        for name in removed {
+            let old = self.of_mut(kind).replace(name, None);
+            self.release(old, catalog);
+        }
+        let subscription = self.of_mut(kind);
+        if let Some(name) = receipt.stream {
+            subscription.set_missing(name, false);
+        }
+        subscription.unanswered = false;
+        subscription.to_ack.push(receipt);
+        let mut actions = Vec::new();
+        self.flush(catalog, &mut actions);
+        actions
     }
 
-    fn put(&mut self, kind: Type, resource: Arc<Known>) {
-        let subscription = self.of_mut(kind);
-        if !kind.is_wildcard() && !subscription.wanted.contains_key(&resource.name) {
+    fn put(&mut self, kind: Type, edition: Edition, catalog: &Catalog) {
+        let (known, subscription) = (&catalog[edition], self.of_mut(kind));
+        if !kind.is_wildcard() && !subscription.wants(known.name) {
             return;
         }
-        subscription.missing.remove(&resource.name);
-        let old = subscription.held.insert(resource.name.clone(), resource.clone());
-        if old.as_ref().is_some_and(|old| Arc::ptr_eq(old, &resource)) {
+        let old = subscription.replace(known.name, Some(edition));
+        if old == Some(edition) {
             return;
         }
-        for (needed, name) in &resource.needs {
-            self.of_mut(*needed).want(name);
-            // A changed cluster warms until its endpoints come again, and does not ask for them.
-            if *needed == Type::Endpoints {
-                self.of_mut(*needed).missing.insert(name.clone());
+        for &(needed, name) in &known.needs {
+            if needed == Type::Scopes {
+                self.needs_scopes = true;
+                continue;
+            }
+            self.of_mut(needed).want(name);
+            // A changed cluster warms until its endpoints come again. On ADS it does not ask.
+            if needed == Type::Endpoints {
+                self.of_mut(needed).set_missing(name, true);
+                if self.streams_by_name(needed) {
+                    self.of_mut(needed).ask_again(name);
+                }
             }
         }
-        self.release(old);
+        self.release(old, catalog);
     }
 
-    fn release(&mut self, resource: Option<Arc<Known>>) {
-        for (needed, name) in resource.iter().flat_map(|resource| &resource.needs) {
-            self.of_mut(*needed).unwant(name);
+    fn release(&mut self, edition: Option<Edition>, catalog: &Catalog) {
+        let needs = edition.iter().flat_map(|&edition| &catalog[edition].needs);
+        for &(needed, name) in needs.filter(|(needed, _)| *needed != Type::Scopes) {
+            self.of_mut(needed).unwant(name);
         }
     }
 
-    fn flush(&mut self) -> Vec<DeltaDiscoveryRequest> {
-        let mut requests = Vec::new();
+    fn flush(&mut self, catalog: &Catalog, actions: &mut Vec<Action>) {
         // Envoy starts in steps: the runtime, then clusters until they are warm, then listeners.
-        let warming = !self.of(Type::Endpoints).missing.is_empty();
+        let warming = self.of(Type::Endpoints).is_warming();
         let clusters = self.of(Type::Cluster);
         let clusters_warm = clusters.opened && clusters.is_settled() && !warming;
-        let runtime_loaded = self.of(Type::Runtime).is_settled();
-        for (kind, subscription) in Type::ALL.into_iter().zip(&mut self.by_type) {
+        let withholds = warming && self.protocol != Protocol::PerCluster;
+        for kind in Type::ALL {
             let may_open = match kind {
-                Type::Cluster => runtime_loaded,
+                Type::Cluster => self.of(Type::Runtime).is_settled(),
                 Type::Listener => clusters_warm,
-                _ => !subscription.wanted.is_empty(),
+                Type::Scopes => self.needs_scopes,
+                _ => self.of(kind).wants_any(),
             };
-            if !subscription.opened && may_open {
-                requests.push(subscription.resume(kind));
-            }
-            if !(kind == Type::Cluster && warming) {
-                subscription.flush(kind, &mut requests);
+            let subscription = self.of_mut(kind);
+            if subscription.opened {
+                if !(kind == Type::Cluster && withholds) {
+                    self.speak(kind, false, catalog, actions);
+                }
+            } else if may_open {
+                (subscription.opened, subscription.unanswered) = (true, true);
+                self.speak(kind, true, catalog, actions);
             }
         }
-        requests
     }
 
-    fn of(&self, kind: Type) -> &Subscription {
-        &self.by_type[kind as usize]
+    fn speak(&mut self, kind: Type, first: bool, catalog: &Catalog, actions: &mut Vec<Action>) {
+        let subscription = &mut self.by_type[kind as usize];
+        let (acks, interest) = (mem::take(&mut subscription.to_ack), subscription.take_interest());
+        if let Some(last) = acks.last() {
+            subscription.accepted.clone_from(last);
+        }
+        Turn { kind, subscription, first, acks, interest, catalog }.say(self.protocol, actions);
+    }
+
+    fn streams_by_name(&self, kind: Type) -> bool {
+        self.protocol == Protocol::PerCluster && !kind.is_wildcard()
     }
 
     fn of_mut(&mut self, kind: Type) -> &mut Subscription {
         &mut self.by_type[kind as usize]
-    }
-}
-
-impl Subscription {
-    fn is_settled(&self) -> bool {
-        !self.unanswered && self.missing.is_empty()
-    }
-
-    fn want(&mut self, name: &Name) {
-        let holders = self.wanted.entry(name.clone()).or_default();
-        *holders += 1;
-        if *holders == 1 {
-            self.missing.insert(name.clone());
-            self.to_unsubscribe.remove(name);
-            self.to_subscribe.insert(name.clone());
-        }
-    }
-
-    fn unwant(&mut self, name: &Name) {
-        let Some(holders) = self.wanted.get_mut(name) else { return };
-        *holders -= 1;
-        if *holders == 0 {
-            self.wanted.remove(name);
-            self.held.remove(name);
-            self.missing.remove(name);
-            self.to_subscribe.remove(name);
-            self.to_unsubscribe.insert(name.clone());
-        }
-    }
-
-    /// The first request for this type on a stream.
-    fn resume(&mut self, kind: Type) -> DeltaDiscoveryRequest {
-        (self.opened, self.unanswered) = (true, true);
-        (self.to_subscribe, self.to_unsubscribe) = Default::default();
-        let versions =
-            self.held.values().map(|held| (held.name.to_string(), held.version.to_string()));
-        DeltaDiscoveryRequest {
-            type_url: kind.url().into(),
-            resource_names_subscribe: self.wanted.keys().map(|name| name.to_string()).collect(),
-            initial_resource_versions: versions.collect(),
-            ..Default::default()
-        }
-    }
-
-    fn flush(&mut self, kind: Type, requests: &mut Vec<DeltaDiscoveryRequest>) {
-        let request =
-            || DeltaDiscoveryRequest { type_url: kind.url().into(), ..Default::default() };
-        for response_nonce in self.to_ack.drain(..) {
-            requests.push(DeltaDiscoveryRequest { response_nonce, ..request() });
-        }
-        if !(self.to_subscribe.is_empty() && self.to_unsubscribe.is_empty()) {
-            let take = |names: &mut HashSet<Name>| {
-                mem::take(names).iter().map(|name| name.to_string()).collect()
-            };
-            requests.push(DeltaDiscoveryRequest {
-                resource_names_subscribe: take(&mut self.to_subscribe),
-                resource_names_unsubscribe: take(&mut self.to_unsubscribe),
-                ..request()
-            });
-        }
     }
 }

@@ -1,28 +1,37 @@
-//! Simulated Envoys that speak delta ADS, and count and time what they are sent.
+//! Simulated Envoys, which subscribe as real ones do, and count and time what they are sent.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
-use bytes::Bytes;
-use isoline_proto::envoy::config::core::v3::Node;
-use isoline_proto::envoy::service::discovery::v3::{DeltaDiscoveryRequest, DeltaDiscoveryResponse};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use prost::Message;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 mod catalog;
 mod envoy;
+mod expected;
+mod kind;
+mod link;
+mod needs;
+mod node;
+mod request;
+mod response;
+mod state;
 mod stream;
+mod subscription;
 #[cfg(test)]
 mod tests;
+mod wire;
 
-pub use catalog::Type;
-use catalog::{Awaited, Catalog};
-use envoy::{Envoy, Response};
-use stream::Stream;
+pub use catalog::Recorded;
+pub use expected::Ticket;
+pub use kind::{Protocol, Type};
+use link::Link;
+use request::Action;
+pub use state::Open;
+use state::State;
 
 use crate::wait;
 
@@ -37,76 +46,90 @@ pub struct Tally {
 
 pub struct Fleet {
     shared: Arc<Shared>,
-    streams: JoinSet<()>,
+    links: JoinSet<()>,
+    /// The change of [`Self::await_change`].
+    awaited: Mutex<Option<Ticket>>,
 }
 
 struct Shared {
     state: Mutex<State>,
+    /// Rings when an Envoy comes into sync, or fails.
     progress: Notify,
 }
 
-struct State {
-    catalog: Catalog,
-    members: Vec<Member>,
-    failure: Option<String>,
-}
-
-struct Member {
-    envoy: Envoy,
-    tally: Tally,
-    /// When the awaited change reached it.
-    arrival: Option<Instant>,
-}
-
 impl Fleet {
-    /// `size` Envoys that hold nothing and are not connected.
+    /// `size` Envoys on delta ADS, which hold nothing and are not connected.
     pub fn new(size: usize, runtime_layers: &[String]) -> Self {
-        let member = |_| Member {
-            envoy: Envoy::new(runtime_layers),
-            tally: Tally::default(),
-            arrival: None,
-        };
-        let members = (0..size).map(member).collect();
-        let state = Mutex::new(State { catalog: Catalog::default(), members, failure: None });
-        Self {
-            shared: Arc::new(Shared { state, progress: Notify::new() }),
-            streams: JoinSet::new(),
+        Self::speaking(Protocol::Delta, size, runtime_layers)
+    }
+
+    /// `size` Envoys that hold nothing and are not connected.
+    pub fn speaking(protocol: Protocol, size: usize, runtime_layers: &[String]) -> Self {
+        let mut state = State::new(protocol, runtime_layers);
+        for _ in 0..size {
+            state.enrol();
         }
+        let shared = Arc::new(Shared { state: Mutex::new(state), progress: Notify::new() });
+        Self { shared, links: JoinSet::new(), awaited: Mutex::new(None) }
+    }
+
+    /// Makes [`Self::connect`] wait only for what an Envoy lacks. go-control-plane says nothing
+    /// about resources that a reconnecting Envoy holds already.
+    pub fn tolerate_silence(&self) {
+        self.shared.state.lock().strict = false;
     }
 
     /// Moves each Envoy, with what it holds, to the server for its number, and waits until all are
     /// in sync.
     pub async fn connect(&mut self, server_of: impl Fn(usize) -> SocketAddr) -> Result<()> {
-        self.streams.shutdown().await;
+        self.disconnect().await;
         let size = self.shared.state.lock().members.len();
-        for number in 0..size {
-            let (shared, server) = (self.shared.clone(), server_of(number));
-            let first = shared.state.lock().members[number].envoy.connect();
-            self.streams.spawn(async move {
-                if let Err(error) = shared.follow(number, server, first).await {
-                    shared.state.lock().failure.get_or_insert(format!("Envoy {number}: {error:#}"));
-                    shared.progress.notify_one();
-                }
-            });
+        (0..size).for_each(|number| self.launch(number, server_of(number)));
+        self.synced().await
+    }
+
+    /// Closes every connection. The Envoys keep what they hold.
+    pub async fn disconnect(&mut self) {
+        self.links.shutdown().await;
+    }
+
+    /// Connects `more` new Envoys, and waits until they are in sync.
+    pub async fn grow(&mut self, more: usize, server: SocketAddr) -> Result<()> {
+        for _ in 0..more {
+            let number = self.shared.state.lock().enrol();
+            self.launch(number, server);
         }
-        let synced = self.when(|members| members.iter().all(|m| m.envoy.is_synced()).then_some(()));
-        wait::within(wait::LOAD, "the simulated Envoys to sync", synced).await
+        self.synced().await
     }
 
-    /// Starts to watch for a new version of a resource that holds `text`.
+    /// Starts to watch for a new version of the resource `name` that holds `text`.
+    pub fn expect(&self, kind: Type, name: &str, text: &str) -> Ticket {
+        let state = &mut *self.shared.state.lock();
+        let name = state.catalog.name(kind, name.as_bytes());
+        state.expected.add(kind, Some(name), text, state.members.len())
+    }
+
+    /// When the last Envoy had read the whole message that carried the change.
+    pub async fn arrival(&self, ticket: Ticket) -> Result<Instant> {
+        let arrival = async {
+            self.shared.state.lock().check()?;
+            let arrived = ticket.0.await;
+            self.shared.state.lock().check()?;
+            Ok(arrived?)
+        };
+        wait::within(wait::STEP, "a change to reach every simulated Envoy", arrival).await
+    }
+
+    /// Like [`Self::expect`], for one change at a time in a resource of any name.
     pub fn await_change(&self, kind: Type, text: &str) {
-        let mut state = self.shared.state.lock();
-        let serial = state.catalog.awaited.as_ref().map_or(0, |last| last.serial + 1);
-        state.catalog.awaited = Some(Awaited { serial, kind, text: text.into() });
-        state.members.iter_mut().for_each(|member| member.arrival = None);
+        let state = &mut *self.shared.state.lock();
+        *self.awaited.lock() = Some(state.expected.add(kind, None, text, state.members.len()));
     }
 
-    /// When the last Envoy had read the whole message that carried the awaited change.
+    /// The [`Self::arrival`] of the change of [`Self::await_change`].
     pub async fn last_arrival(&self) -> Result<Instant> {
-        let last = self.when(|members| {
-            members.iter().try_fold(None, |last, member| Some(last.max(Some(member.arrival?))))?
-        });
-        wait::within(wait::STEP, "a change to reach every simulated Envoy", last).await
+        let ticket = self.awaited.lock().take().context("no change is awaited")?;
+        self.arrival(ticket).await
     }
 
     /// The most that any Envoy was sent since the last call.
@@ -123,74 +146,75 @@ impl Fleet {
     /// The number of resources of a type in the Envoy that has the fewest.
     pub fn held(&self, kind: Type) -> usize {
         let state = self.shared.state.lock();
-        state.members.iter().map(|member| member.envoy.held(kind)).min().unwrap_or(0)
+        state.members.iter().map(|member| member.envoy.of(kind).held().count()).min().unwrap_or(0)
     }
 
-    async fn when<T>(&self, outcome: impl Fn(&[Member]) -> Option<T>) -> Result<T> {
-        loop {
-            {
-                let state = self.shared.state.lock();
-                state.check()?;
-                if let Some(outcome) = outcome(&state.members) {
-                    return Ok(outcome);
-                }
+    /// The connections and streams of all the Envoys together.
+    pub fn open(&self) -> Open {
+        self.shared.state.lock().members.iter().fold(Open::default(), |sum, member| Open {
+            connections: sum.connections + member.open.connections,
+            streams: sum.streams + member.open.streams,
+        })
+    }
+
+    /// From now on, keeps a copy of each version of a resource that is new to the fleet.
+    pub fn record(&self) {
+        self.shared.state.lock().catalog.recording.get_or_insert_default();
+    }
+
+    /// The copies made since the last call.
+    pub fn take_recorded(&self) -> Vec<Recorded> {
+        let recording = &mut self.shared.state.lock().catalog.recording;
+        recording.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    fn launch(&mut self, number: usize, server: SocketAddr) {
+        let shared = self.shared.clone();
+        let first = shared.state.lock().connect(number);
+        self.links.spawn(async move {
+            if let Err(error) = shared.follow(number, server, first).await {
+                shared.state.lock().fail(number, &error);
+                shared.progress.notify_one();
             }
-            self.shared.progress.notified().await;
-        }
+        });
+    }
+
+    async fn synced(&self) -> Result<()> {
+        let is_done = || {
+            let state = self.shared.state.lock();
+            state.check().map(|()| state.members.iter().all(|member| member.envoy.is_synced()))
+        };
+        wait::within(wait::LOAD, "the simulated Envoys to sync", async {
+            while !is_done()? {
+                self.shared.progress.notified().await;
+            }
+            Ok(())
+        })
+        .await
     }
 }
 
 impl Shared {
-    /// Runs one Envoy's stream until it fails.
-    async fn follow(
-        &self,
-        number: usize,
-        server: SocketAddr,
-        mut requests: Vec<DeltaDiscoveryRequest>,
-    ) -> Result<()> {
-        let mut stream = Stream::open(server).await?;
-        if let Some(first) = requests.first_mut() {
-            let (id, cluster) = (format!("simulated-{number}"), "projectcontour".into());
-            first.node = Some(Node { id, cluster, ..Default::default() });
-        }
+    /// Runs one Envoy's streams until one fails.
+    async fn follow(&self, number: usize, server: SocketAddr, first: Vec<Action>) -> Result<()> {
+        let mut link = Link::new(number, server, self.state.lock().protocol);
+        let mut actions = first;
         loop {
-            stream.send(requests)?;
-            let message = stream.next().await?;
+            for action in actions {
+                link.perform(action).await?;
+            }
+            self.note(number, &link);
+            let (channel, message) = link.next().await?;
             let now = Instant::now();
-            requests = self.state.lock().receive(number, message, now)?;
+            actions = self.state.lock().receive(number, channel, &message, now)?;
+        }
+    }
+
+    fn note(&self, number: usize, link: &Link) {
+        let member = &mut self.state.lock().members[number];
+        member.open = Open { connections: link.connections(), streams: link.streams() };
+        if member.envoy.is_synced() {
             self.progress.notify_one();
         }
-    }
-}
-
-impl State {
-    fn check(&self) -> Result<()> {
-        match &self.failure {
-            Some(failure) => bail!("simulated {failure}"),
-            None => Ok(()),
-        }
-    }
-
-    fn receive(
-        &mut self,
-        number: usize,
-        message: Bytes,
-        now: Instant,
-    ) -> Result<Vec<DeltaDiscoveryRequest>> {
-        let member = &mut self.members[number];
-        member.tally.bytes += (stream::PREFIX + message.len()) as u64;
-        let response = DeltaDiscoveryResponse::decode(message)?;
-        member.tally.resources +=
-            (response.resources.len() + response.removed_resources.len()) as u64;
-        let kind = Type::from_url(&response.type_url)?;
-        let resources = response.resources.iter().map(|sent| self.catalog.learn(kind, sent));
-        let resources = resources.collect::<Result<Vec<_>>>()?;
-        if let Some(awaited) = &self.catalog.awaited
-            && resources.iter().any(|resource| resource.carries == Some(awaited.serial))
-        {
-            member.arrival.get_or_insert(now);
-        }
-        let DeltaDiscoveryResponse { removed_resources: removed, nonce, .. } = response;
-        Ok(member.envoy.receive(Response { kind, resources, removed, nonce }))
     }
 }
