@@ -17,8 +17,9 @@ use tokio_util::sync::CancellationToken;
 use crate::api::{Api, KubeTransport, Transport};
 use crate::election::{Candidate, Mandate};
 use crate::metrics::Metrics;
+use crate::rate::Rate;
 use crate::source::{Fetcher, Mirror, Nodes, Scope, Watcher, Zones};
-use crate::status::{Addresses, Board, EnvoyService, Rate, Writer};
+use crate::status::{Addresses, Board, EnvoyService, Writer};
 use crate::{Error, Note, Options};
 
 /// The kinds that decide which Secrets are in use.
@@ -37,7 +38,7 @@ pub struct Cluster {
 /// The way to talk to a running [`Cluster`]. Its methods do no I/O and need no runtime.
 #[derive(Clone)]
 pub struct Handle {
-    board: Arc<Board>,
+    pub(crate) board: Arc<Board>,
     fetcher: Arc<Fetcher>,
     api: Api,
     zones: Arc<Zones>,
@@ -123,7 +124,7 @@ impl Cluster {
             // A replica that cannot read has nothing to write, and must not hold the Lease.
             tokio::select! {
                 error = first_failure(&mut tasks) => error,
-                error = self.write(candidate.as_mut(), &mut writer) => error,
+                error = self.write(&sink, candidate.as_mut(), &mut writer) => error,
             }
         };
         let failure = shutdown.run_until_cancelled(serving).await;
@@ -172,12 +173,14 @@ impl Cluster {
     /// Returns only if the writer panics.
     async fn write(
         &self,
+        sink: &Arc<dyn Sink>,
         candidate: Option<&mut Candidate>,
         writer: &mut JoinSet<Infallible>,
     ) -> Error {
         let mandate = candidate.as_ref().map_or(Mandate::Permanent, |ours| ours.mandate());
         let rate = Rate::new(self.options.qps, self.options.burst);
-        writer.spawn(Writer::new(self.api.clone(), self.handle.board.clone(), mandate).run(rate));
+        let board = self.handle.board.clone();
+        writer.spawn(Writer::new(self.api.clone(), board, sink.clone(), mandate).run(rate));
         let Some(candidate) = candidate else { return first_failure(writer).await };
         tokio::select! {
             error = first_failure(writer) => return error,

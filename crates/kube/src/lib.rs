@@ -24,9 +24,11 @@ mod lease;
 mod metrics;
 mod note;
 mod options;
+mod rate;
 mod secrets;
 mod source;
 mod status;
+mod table;
 #[cfg(test)]
 mod tests;
 

@@ -1,25 +1,34 @@
 //! Reads again the Secrets whose data the pipeline dropped.
+//!
+//! A few are read singly and at once. Single reads are rationed, so that many, even if they are
+//! asked for one by one, gather until a list takes them all.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hashbrown::HashSet;
 use isoline_api::{Event, Record, Sink};
-use isoline_base::{Key, Kind, Str};
+use isoline_base::{Key, Kind};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::list::Selection;
+use super::list::{Reader, Selection};
 use super::{Identity, Scope, covers};
 use crate::api::{Api, Fault, Resource};
 use crate::backoff::Backoff;
+use crate::rate::Rate;
 
 const CONCURRENCY: usize = 8;
+const READS_A_SECOND: f64 = 25.0;
+const READS_AT_ONCE: u32 = 100;
 /// From this many wanted Secrets on, one list replaces their requests.
-const LIST_FROM: usize = 200;
+const LIST_FROM: usize = 100;
+/// After a list, the next waits this long, or as long as that one took.
+const BETWEEN_LISTS: Duration = Duration::from_secs(1);
 
 /// The Secrets that wait to be read.
 pub(crate) struct Fetcher {
@@ -41,19 +50,34 @@ struct Wanted {
 
 impl Wanted {
     /// Takes the Secrets that one list would cover, if they are enough to justify it.
-    fn take_crowd(&mut self, scope: &Scope) -> Option<Errand> {
+    fn take_crowd(&mut self, scope: &Scope) -> Option<HashSet<Key>> {
+        if !self.grown {
+            return None;
+        }
         let part = scope.parts().find(|part| {
             self.order.iter().filter(|key| covers(part.as_ref(), key)).count() >= LIST_FROM
-        })?;
+        });
+        self.grown = part.is_some();
+        let part = part?;
         self.order.retain(|key| !covers(part.as_ref(), key));
-        let keys = self.keys.extract_if(|key| covers(part.as_ref(), key)).collect();
-        Some(Errand::Many(part, keys))
+        Some(self.keys.extract_if(|key| covers(part.as_ref(), key)).collect())
     }
 }
 
-enum Errand {
-    One(Key),
-    Many(Option<Str>, HashSet<Key>),
+/// Picks the wanted Secrets out of a list.
+struct Sieve<'a> {
+    keys: HashSet<Key>,
+    sink: &'a dyn Sink,
+}
+
+impl Reader for Sieve<'_> {
+    fn begin_list(&mut self) {}
+
+    fn listed(&mut self, json: &[u8]) {
+        if Identity::read(json).is_some_and(|identity| self.keys.remove(&identity.key())) {
+            deliver(json, self.sink);
+        }
+    }
 }
 
 impl Fetcher {
@@ -80,61 +104,71 @@ impl Fetcher {
     }
 
     pub(crate) async fn run(self: Arc<Self>, sink: Arc<dyn Sink>) -> Infallible {
-        let mut errands = JoinSet::new();
+        let (mut reads, mut list) = (JoinSet::new(), JoinSet::new());
+        let mut rate = Rate::new(Some(READS_A_SECOND), Some(READS_AT_ONCE));
         loop {
-            while errands.len() < CONCURRENCY
-                && let Some(errand) = self.next_errand()
-            {
-                errands.spawn(self.clone().carry_out(errand, sink.clone()));
-            }
+            let may_read = {
+                let mut wanted = self.wanted.lock();
+                if list.is_empty()
+                    && let Some(keys) = wanted.take_crowd(&self.scope)
+                {
+                    list.spawn(self.clone().read_many(keys, sink.clone()));
+                }
+                while reads.len() < CONCURRENCY
+                    && rate.wait().is_zero()
+                    && let Some(key) = wanted.order.pop_front()
+                {
+                    wanted.keys.remove(&key);
+                    rate.spend();
+                    reads.spawn(self.clone().read_one(key, sink.clone()));
+                }
+                if wanted.order.is_empty() {
+                    *wanted = Wanted::default();
+                }
+                reads.len() < CONCURRENCY && !wanted.order.is_empty()
+            };
             tokio::select! {
                 () = self.more.notified() => {}
-                Some(_) = errands.join_next() => {}
+                () = rate.ready(), if may_read => {}
+                Some(_) = reads.join_next() => {}
+                Some(_) = list.join_next() => {}
             }
         }
     }
 
-    fn next_errand(&self) -> Option<Errand> {
-        let mut wanted = self.wanted.lock();
-        if wanted.grown {
-            if let Some(errand) = wanted.take_crowd(&self.scope) {
-                return Some(errand);
-            }
-            wanted.grown = false;
-        }
-        let Some(key) = wanted.order.pop_front() else {
-            *wanted = Wanted::default();
-            return None;
-        };
-        wanted.keys.remove(&key);
-        Some(Errand::One(key))
+    async fn read_one(self: Arc<Self>, key: Key, sink: Arc<dyn Sink>) {
+        let resource = Resource::of(Kind::Secret, Some(key.namespace.clone()));
+        let outcome = self.api.get(&resource.object(&key.name)).await;
+        self.conclude("get", &resource, outcome.map(|json| deliver(&json, &*sink)), [key]).await;
     }
 
-    async fn carry_out(self: Arc<Self>, errand: Errand, sink: Arc<dyn Sink>) {
-        let (verb, resource, outcome, left) = match errand {
-            Errand::One(key) => {
-                let resource = Resource::of(Kind::Secret, Some(key.namespace.clone()));
-                let outcome = self.api.get(&resource.object(&key.name)).await;
-                let outcome = outcome.map(|json| deliver(&json, &*sink));
-                ("get", resource, outcome, HashSet::from([key]))
-            }
-            Errand::Many(namespace, mut keys) => {
-                let resource = Resource::of(Kind::Secret, namespace);
-                let selection = Selection { resource, name: None };
-                let listing = selection.list(&self.api, |json| {
-                    if Identity::read(json).is_some_and(|identity| keys.remove(&identity.key())) {
-                        deliver(json, &*sink);
-                    }
-                });
-                let outcome = listing.await.map(drop);
-                ("list", selection.resource, outcome, keys)
-            }
-        };
+    /// Takes no Secret that is asked for later: the list may be older than the content awaited.
+    async fn read_many(self: Arc<Self>, keys: HashSet<Key>, sink: Arc<dyn Sink>) {
+        let began = Instant::now();
+        let namespace = keys.iter().next().map(|key| key.namespace.clone());
+        let shared = namespace.filter(|one| keys.iter().all(|key| key.namespace == *one));
+        let selection = Selection { resource: Resource::of(Kind::Secret, shared), name: None };
+        let mut sieve = Sieve { keys, sink: &*sink };
+        let outcome = selection.list(&self.api, &mut sieve).await.map(drop);
+        if outcome.is_ok() {
+            sleep(began.elapsed().max(BETWEEN_LISTS)).await;
+        }
+        self.conclude("list", &selection.resource, outcome, sieve.keys).await;
+    }
+
+    /// After a failure, asks again for those that are `left`.
+    async fn conclude(
+        &self,
+        verb: &'static str,
+        resource: &Resource,
+        outcome: Result<(), Fault>,
+        left: impl IntoIterator<Item = Key>,
+    ) {
         match outcome {
             // The watch reports those that are gone.
             Ok(()) | Err(Fault::NoObject) => self.backoff.lock().reset(),
             Err(fault) => {
-                self.api.complain(verb, &resource, &fault);
+                self.api.complain(verb, resource, &fault);
                 let wait = self.backoff.lock().after(&fault);
                 sleep(wait).await;
                 self.request(left);

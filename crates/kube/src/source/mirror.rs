@@ -9,12 +9,15 @@ use isoline_api::{Event, Sink};
 use isoline_base::{Key, Kind, ObjectRef};
 use tokio::sync::oneshot;
 
-use super::{Consumer, Identity};
+use super::{Consumer, Identity, Reader, is_before};
 use crate::metrics::Metrics;
 use crate::status::Board;
+use crate::table::release_spare_room;
 
 /// The most events held back, which bounds both memory and the time that the sink takes.
 const BATCH: usize = 32;
+/// The same for the JSON that they came from, since one Secret can have a megabyte.
+const BATCH_BYTES: usize = 256 << 10;
 
 /// A hash of a resourceVersion, whose lowest bit says whether the current list has shown it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,11 +39,44 @@ impl Stamp {
     }
 }
 
+/// Tells a new version of a refused object from one that a list shows again, though nothing is
+/// remembered of the object itself.
+#[derive(Default)]
+struct Refusals {
+    /// Every refused version up to this one has been counted.
+    counted: String,
+    /// The newest since the last list began.
+    newest: String,
+    /// Found by the current list, and counted only if that is completed.
+    uncounted: usize,
+}
+
+impl Refusals {
+    fn note(&mut self, version: &str) {
+        if self.counted.is_empty() || is_before(&self.counted, version) {
+            self.uncounted += 1;
+        }
+        if !is_before(version, &self.newest) {
+            version.clone_into(&mut self.newest);
+        }
+    }
+
+    /// How many are new since the last call.
+    fn settle(&mut self) -> usize {
+        self.counted.clone_from(&self.newest);
+        mem::take(&mut self.uncounted)
+    }
+}
+
 /// The objects of one watch, as far as the sink has been told of them.
 pub(crate) struct Mirror {
     kind: Kind,
     known: HashMap<Key, Stamp>,
+    /// Whether anything was known when the current list began.
+    relisting: bool,
+    refusals: Refusals,
     batch: Vec<Event>,
+    batch_bytes: usize,
     sink: Arc<dyn Sink>,
     board: Arc<Board>,
     metrics: Metrics,
@@ -58,64 +94,24 @@ impl Mirror {
         metrics: Metrics,
     ) -> (Self, oneshot::Receiver<()>) {
         let (sender, complete) = oneshot::channel();
-        let (known, batch, on_complete) = (HashMap::new(), Vec::new(), Some(sender));
-        (Self { kind, known, batch, sink, board, metrics, on_complete, warned: false }, complete)
+        let mirror = Self {
+            kind,
+            known: HashMap::new(),
+            relisting: false,
+            refusals: Refusals::default(),
+            batch: Vec::new(),
+            batch_bytes: 0,
+            sink,
+            board,
+            metrics,
+            on_complete: Some(sender),
+            warned: false,
+        };
+        (mirror, complete)
     }
 
-    fn push(&mut self, event: Event) {
-        self.batch.push(event);
-        if self.batch.len() >= BATCH {
-            self.flush();
-        }
-    }
-
-    fn announce_deletion(&mut self, key: Key) {
-        let object = ObjectRef::new(self.kind, key);
-        self.board.forget(&object);
-        self.push(Event::Delete(object));
-    }
-
-    fn release_spare_room(&mut self) {
-        if self.known.capacity() > 4 * self.known.len().max(BATCH) {
-            self.known.shrink_to(2 * self.known.len());
-        }
-    }
-}
-
-impl Consumer for Mirror {
-    fn begin_list(&mut self) {
-        self.known.values_mut().for_each(|stamp| stamp.set_seen(false));
-    }
-
-    fn listed(&mut self, json: &[u8]) {
-        // In a first list nearly everything is new, so looking first would only cost time.
-        if self.on_complete.is_none()
-            && let Some(identity) = Identity::read(json)
-            && let Some(stamp) = self.known.get_mut(&identity.key())
-        {
-            stamp.set_seen(true);
-            if *stamp == Stamp::seen(&identity.resource_version) {
-                return;
-            }
-        }
-        self.changed(json);
-    }
-
-    fn end_list(&mut self) {
-        let gone = self.known.extract_if(|_, stamp| !stamp.is_seen());
-        for key in gone.map(|(key, _)| key).collect::<Vec<_>>() {
-            self.announce_deletion(key);
-        }
-        self.release_spare_room();
-        self.flush();
-        self.metrics.count_list(self.kind);
-        if let Some(on_complete) = self.on_complete.take() {
-            // Nobody listens after a shutdown.
-            let _ = on_complete.send(());
-        }
-    }
-
-    fn changed(&mut self, json: &[u8]) -> Option<String> {
+    /// Gives the object's resourceVersion.
+    fn take(&mut self, json: &[u8]) -> Option<String> {
         let decoded = match isoline_api::decode(self.kind, json) {
             Ok(decoded) => decoded,
             Err(error) => {
@@ -126,23 +122,97 @@ impl Consumer for Mirror {
                 return None;
             }
         };
+        if !self.sink.admits(&decoded.key, &decoded.record) {
+            self.refusals.note(&decoded.resource_version);
+            self.deleted(decoded.key);
+            return Some(decoded.resource_version);
+        }
         self.known.insert(decoded.key.clone(), Stamp::seen(&decoded.resource_version));
         // The board must know the object before a verdict on it can come back.
         let object = ObjectRef::new(self.kind, decoded.key);
         self.board.observe(&object, decoded.revision, json, self.on_complete.is_none());
+        self.batch_bytes += json.len();
         self.push(Event::Apply(object.key, decoded.record));
         Some(decoded.resource_version)
+    }
+
+    fn count_refusals(&mut self) {
+        (0..self.refusals.settle()).for_each(|_| self.sink.count_refusal(self.kind));
+    }
+
+    fn push(&mut self, event: Event) {
+        self.batch.push(event);
+        if self.batch.len() >= BATCH || self.batch_bytes >= BATCH_BYTES {
+            self.flush();
+        }
+    }
+
+    fn announce_deletion(&mut self, key: Key) {
+        let object = ObjectRef::new(self.kind, key);
+        self.board.forget(&object);
+        self.push(Event::Delete(object));
+    }
+}
+
+impl Reader for Mirror {
+    fn begin_list(&mut self) {
+        self.known.values_mut().for_each(|stamp| stamp.set_seen(false));
+        self.relisting = !self.known.is_empty();
+        self.refusals.newest.clear();
+        self.refusals.uncounted = 0;
+    }
+
+    fn listed(&mut self, json: &[u8]) {
+        // In a first list everything is new, so looking first would only cost time.
+        if self.relisting
+            && let Some(identity) = Identity::read(json)
+            && let Some(stamp) = self.known.get_mut(&identity.key())
+        {
+            stamp.set_seen(true);
+            if *stamp == Stamp::seen(&identity.resource_version) {
+                return;
+            }
+        }
+        self.take(json);
+    }
+
+    fn has_room(&self) -> bool {
+        self.kind != Kind::Secret || self.sink.has_room_for_secrets()
+    }
+}
+
+impl Consumer for Mirror {
+    fn end_list(&mut self) {
+        let gone = self.known.extract_if(|_, stamp| !stamp.is_seen());
+        for key in gone.map(|(key, _)| key).collect::<Vec<_>>() {
+            self.announce_deletion(key);
+        }
+        release_spare_room(&mut self.known);
+        self.flush();
+        self.count_refusals();
+        self.metrics.count_list(self.kind);
+        if let Some(on_complete) = self.on_complete.take() {
+            // Nobody listens after a shutdown.
+            let _ = on_complete.send(());
+        }
+    }
+
+    fn changed(&mut self, json: &[u8]) -> Option<String> {
+        let version = self.take(json);
+        self.count_refusals();
+        version
     }
 
     fn deleted(&mut self, key: Key) {
         if self.known.remove(&key).is_some() {
             self.announce_deletion(key);
-            self.release_spare_room();
+            release_spare_room(&mut self.known);
         }
     }
 
     fn flush(&mut self) {
         if !self.batch.is_empty() {
+            self.batch_bytes = 0;
             self.sink.send(mem::take(&mut self.batch));
         }
     }

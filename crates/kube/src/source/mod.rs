@@ -5,13 +5,16 @@ mod fetcher;
 mod list;
 mod mirror;
 mod nodes;
+mod pace;
 mod split;
+mod stream;
 mod watcher;
 
 use isoline_base::{Key, Str};
 use serde::Deserialize;
 
 pub(crate) use self::fetcher::Fetcher;
+pub(crate) use self::list::Reader;
 pub(crate) use self::mirror::Mirror;
 pub(crate) use self::nodes::{Nodes, Zones};
 pub(crate) use self::watcher::{Consumer, Watcher};
@@ -37,6 +40,11 @@ impl Scope {
 
 fn covers(part: Option<&Str>, key: &Key) -> bool {
     part.is_none_or(|namespace| *namespace == key.namespace)
+}
+
+/// Versions that are not numbers have no order.
+fn is_before(one: &str, other: &str) -> bool {
+    matches!((one.parse::<u128>(), other.parse::<u128>()), (Ok(one), Ok(other)) if one < other)
 }
 
 /// What can be read of any object, whatever the rest of it holds.

@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use serde::Deserialize;
 use tokio::sync::oneshot;
 
-use super::Consumer;
+use super::{Consumer, Reader};
 
 /// Node names and their zones.
 #[derive(Default)]
@@ -79,7 +79,7 @@ fn record(by_node: &mut HashMap<Str, Str>, json: &[u8]) {
     };
 }
 
-impl Consumer for Nodes {
+impl Reader for Nodes {
     fn begin_list(&mut self) {
         self.listed.clear();
     }
@@ -87,7 +87,9 @@ impl Consumer for Nodes {
     fn listed(&mut self, json: &[u8]) {
         record(&mut self.listed, json);
     }
+}
 
+impl Consumer for Nodes {
     fn end_list(&mut self) {
         *self.zones.by_node.write() = std::mem::take(&mut self.listed);
         self.complete();

@@ -56,7 +56,7 @@ impl Lines {
         &'a mut self,
         input: &mut &'i [u8],
     ) -> Result<Option<&'a [u8]>, Fault> {
-        let Some(end) = input.iter().position(|byte| *byte == b'\n') else {
+        let Some(end) = memchr::memchr(b'\n', input) else {
             return self.0.extend(mem::take(input)).map(|()| None);
         };
         let line = &input[..end];

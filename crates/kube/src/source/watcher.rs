@@ -4,14 +4,14 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use isoline_base::{Key, Kind, Str};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
-use super::Identity;
 use super::absence::Evidence;
-use super::list::{Selection, TURN};
+use super::list::{Reader, Selection};
+use super::pace::Pace;
 use super::split::Lines;
+use super::stream::{Change, UNREADABLE, WatchEvent};
+use super::{Identity, is_before};
 use crate::api::{Api, Fault, Resource, escape};
 use crate::backoff::{self, Backoff};
 use crate::metrics::Freshness;
@@ -26,10 +26,7 @@ const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 const BETWEEN_CONFIRMATIONS: Duration = Duration::from_millis(400);
 
 /// Takes what a [`Watcher`] reads, as JSON.
-pub(crate) trait Consumer: Send {
-    /// A list begins. It may never end.
-    fn begin_list(&mut self);
-    fn listed(&mut self, json: &[u8]);
+pub(crate) trait Consumer: Reader {
     /// The list is complete: whatever it lacked is gone.
     fn end_list(&mut self);
     /// Gives the object's resourceVersion, if it came across it.
@@ -69,24 +66,6 @@ pub(crate) struct Watcher<C> {
     expired: bool,
     /// Once a watch has opened, a 403 more likely comes from an API server that is restarting.
     has_watched: bool,
-}
-
-#[derive(Deserialize)]
-struct WatchEvent<'a> {
-    #[serde(rename = "type")]
-    change: Change,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-enum Change {
-    Added,
-    Modified,
-    Deleted,
-    Bookmark,
-    Error,
 }
 
 impl<C: Consumer> Watcher<C> {
@@ -157,8 +136,7 @@ impl<C: Consumer> Watcher<C> {
     }
 
     async fn list(&mut self) -> Result<String, Fault> {
-        self.consumer.begin_list();
-        let outcome = self.selection.list(&self.api, |json| self.consumer.listed(json)).await;
+        let outcome = self.selection.list(&self.api, &mut self.consumer).await;
         self.consumer.flush();
         if outcome.is_ok() {
             self.consumer.end_list();
@@ -209,7 +187,7 @@ impl<C: Consumer> Watcher<C> {
         let accept = self.selection.resource.media_type(true);
         let mut body = self.api.open(&path, accept, due + GRACE).await?;
         self.has_watched = true;
-        let mut lines = Lines::default();
+        let (mut lines, mut pace) = (Lines::default(), Pace::default());
         let mut events = 0;
         let excuse = |fault| match fault {
             Fault::Unreachable(_) if began.elapsed() >= SHORTEST_WATCH => Fault::Interrupted,
@@ -220,9 +198,9 @@ impl<C: Consumer> Watcher<C> {
             while let Some(line) = lines.next(&mut input)? {
                 self.consume(line, version)?;
                 events += 1;
-                if events % TURN == 0 {
+                if pace.ends_turn(line) {
                     self.consumer.flush();
-                    tokio::task::yield_now().await;
+                    Pace::rest(&mut self.consumer).await;
                 }
             }
             self.consumer.flush();
@@ -236,14 +214,13 @@ impl<C: Consumer> Watcher<C> {
     }
 
     fn consume(&mut self, line: &[u8], version: &mut String) -> Result<(), Fault> {
-        const GARBLED: Fault = Fault::Garbled("an unreadable watch event");
-        let event: WatchEvent = serde_json::from_slice(line).map_err(|_| GARBLED)?;
-        let json = event.object.get().as_bytes();
+        let event = WatchEvent::read(line)?;
+        let json = event.json();
         let read_version = || Identity::read(json).map(|identity| identity.resource_version);
         let reached = match event.change {
             Change::Added | Change::Modified => self.consumer.changed(json).or_else(read_version),
             Change::Deleted => {
-                let identity = Identity::read(json).ok_or(GARBLED)?;
+                let identity = Identity::read(json).ok_or(UNREADABLE)?;
                 self.consumer.deleted(identity.key());
                 Some(identity.resource_version)
             }
@@ -286,9 +263,4 @@ impl<C: Consumer> Watcher<C> {
         self.api.complain(verb, &self.selection.resource, fault);
         sleep(self.backoff.after(fault)).await;
     }
-}
-
-/// Versions that are not numbers have no order.
-fn is_before(one: &str, other: &str) -> bool {
-    matches!((one.parse::<u128>(), other.parse::<u128>()), (Ok(one), Ok(other)) if one < other)
 }

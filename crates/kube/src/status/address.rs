@@ -7,7 +7,7 @@ use isoline_base::{Key, Kind};
 use serde::{Deserialize, Serialize};
 
 use super::{Board, Digest};
-use crate::source::Consumer;
+use crate::source::{Consumer, Reader};
 
 /// The value of `status.loadBalancer`.
 #[derive(Clone, Default, PartialEq, Hash, Deserialize, Serialize)]
@@ -94,7 +94,7 @@ fn read(json: &[u8]) -> Option<Addresses> {
     Addresses::new(super::shape::Status::read(json).load_balancer)
 }
 
-impl Consumer for EnvoyService {
+impl Reader for EnvoyService {
     fn begin_list(&mut self) {
         self.listed = None;
     }
@@ -102,7 +102,9 @@ impl Consumer for EnvoyService {
     fn listed(&mut self, json: &[u8]) {
         self.listed = read(json);
     }
+}
 
+impl Consumer for EnvoyService {
     fn end_list(&mut self) {
         self.board.set_addresses(self.listed.take());
     }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use isoline_base::{Kind, ObjectRef, Revision};
-use isoline_model::{Report, Verdict};
+use isoline_model::Report;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
 use tokio::time::timeout_at;
 
-use super::queue::{Lane, Queue, Ticket};
-use super::shape::{Observed, Status};
-use super::{Addresses, Digest};
-use crate::backoff;
+use super::Addresses;
+use super::entry::{Entry, Wanted};
+use super::queue::{Lane, Queue};
+use super::shape::Observed;
+use crate::table::release_spare_room;
 
 /// Shared by the watches, the compiler and the writer. Its lock is never held across I/O.
 pub(crate) struct Board {
@@ -25,6 +26,8 @@ pub(crate) struct Board {
 #[derive(Default)]
 struct State {
     entries: HashMap<ObjectRef, Entry>,
+    /// The objects that need no entry, which at rest is nearly all of them.
+    settled: HashMap<ObjectRef, Observed>,
     addresses: Option<Arc<Addresses>>,
     /// Present while this replica leads.
     queue: Option<Queue>,
@@ -33,32 +36,7 @@ struct State {
     term: u64,
 }
 
-/// Every replica holds one for each HTTPProxy and Ingress.
-#[derive(Default)]
-struct Entry {
-    /// `None` if the object is gone.
-    observed: Option<Observed>,
-    /// `None` unless the object is ours.
-    wanted: Option<Wanted>,
-    ticket: Option<Ticket>,
-    /// Failures and repairs since the last verdict. They slow a fight with another controller.
-    setbacks: u8,
-    /// Whether somebody may be waiting for its next write.
-    fresh: bool,
-    writing: bool,
-    /// Whether the watch has shown a change since the write began.
-    overtaken: bool,
-}
-
-const _: () = assert!(size_of::<(ObjectRef, Entry)>() <= 88);
-
-#[derive(Clone)]
-pub(super) struct Wanted {
-    pub(super) revision: Digest,
-    pub(super) verdict: Digest,
-    /// `None` for the usual verdict, which finds nothing.
-    faults: Option<Arc<Verdict>>,
-}
+const _: () = assert!(size_of::<(ObjectRef, Observed)>() <= 48);
 
 /// One attempt to bring a status up to date.
 pub(super) struct Job {
@@ -66,38 +44,6 @@ pub(super) struct Job {
     pub(super) wanted: Wanted,
     pub(super) addresses: Option<Arc<Addresses>>,
     term: u64,
-}
-
-impl Wanted {
-    fn new(kind: Kind, verdict: Verdict) -> Self {
-        let shown = kind == Kind::HttpProxy && !verdict.diagnostics.is_empty();
-        Self {
-            revision: Digest::of(&verdict.revision),
-            verdict: Status::expressing(&verdict).verdict_digest(kind),
-            faults: shown.then(|| Arc::new(verdict)),
-        }
-    }
-
-    /// The status for `revision`, which must be the one that was judged.
-    pub(super) fn status(&self, revision: Revision) -> Status {
-        let faultless = Verdict { revision, diagnostics: Box::default() };
-        Status::expressing(self.faults.as_deref().unwrap_or(&faultless))
-    }
-}
-
-impl Entry {
-    fn needs_write(&self, kind: Kind, addresses: Option<&Addresses>) -> bool {
-        let (Some(observed), Some(wanted)) = (&self.observed, &self.wanted) else { return false };
-        observed.revision == wanted.revision
-            && (observed.verdict != wanted.verdict
-                || addresses.is_some_and(|known| known.on(kind).1 != observed.addresses))
-    }
-
-    fn setback(&mut self) -> Lane {
-        let delay = backoff::delay(self.setbacks);
-        self.setbacks = self.setbacks.saturating_add(1);
-        Lane::Delayed(delay)
-    }
 }
 
 fn has_status(kind: Kind) -> bool {
@@ -205,9 +151,18 @@ impl Board {
         self.publish(&state);
     }
 
+    /// How many objects have an entry, and how many are settled.
+    #[cfg(test)]
+    pub(crate) fn sizes(&self) -> (usize, usize) {
+        let state = self.state.lock();
+        (state.entries.len(), state.settled.len())
+    }
+
     fn change(&self, object: &ObjectRef, change: impl FnOnce(&mut Entry)) {
         let mut state = self.state.lock();
-        change(state.entries.entry(object.clone()).or_default());
+        let State { entries, settled, .. } = &mut *state;
+        let revive = || settled.remove(object).map(Entry::revived).unwrap_or_default();
+        change(entries.entry(object.clone()).or_insert_with(revive));
         state.reconsider(object);
         self.publish(&state);
     }
@@ -243,17 +198,23 @@ impl State {
                 entry.ticket = Some(queue.push(object.clone(), lane));
             }
         }
-        if entry.observed.is_none() && entry.wanted.is_none() {
+        let settled = entry.settled();
+        if settled.is_some() || (entry.observed.is_none() && entry.wanted.is_none()) {
             self.entries.remove(object);
-            if self.entries.capacity() > 4 * self.entries.len().max(32) {
-                self.entries.shrink_to(2 * self.entries.len());
-            }
+            self.settled.extend(settled.map(|observed| (object.clone(), observed)));
+            release_spare_room(&mut self.entries);
+            release_spare_room(&mut self.settled);
         }
     }
 
     /// Brings the queue in line with every entry, after a change that concerns them all.
     fn queue_backlog(&mut self) {
         let Some(queue) = &mut self.queue else { return };
+        let outdated = self.settled.extract_if(|object, observed| {
+            Entry::revived(*observed).needs_write(object.kind, self.addresses.as_deref())
+        });
+        self.entries.extend(outdated.map(|(object, observed)| (object, Entry::revived(observed))));
+        release_spare_room(&mut self.settled);
         for (object, entry) in self.entries.iter_mut().filter(|(_, entry)| !entry.writing) {
             if !entry.needs_write(object.kind, self.addresses.as_deref()) {
                 entry.ticket.take().into_iter().for_each(|ticket| queue.remove(ticket));

@@ -5,8 +5,8 @@
 
 mod address;
 mod board;
+mod entry;
 mod queue;
-mod rate;
 mod shape;
 mod writer;
 
@@ -15,7 +15,6 @@ use std::num::NonZeroU64;
 
 pub(crate) use self::address::{Addresses, EnvoyService};
 pub(crate) use self::board::Board;
-pub(crate) use self::rate::Rate;
 pub(crate) use self::writer::Writer;
 
 /// Stands for a value in comparisons within this process.

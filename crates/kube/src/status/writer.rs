@@ -4,23 +4,28 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use http::Method;
+use isoline_api::Sink;
+use isoline_base::Revision;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
+use super::Board;
 use super::board::Job;
 use super::shape::{Document, Observed};
-use super::{Board, Rate};
 use crate::api::{Api, Fault, Resource};
 use crate::backoff::Backoff;
 use crate::election::Mandate;
+use crate::rate::Rate;
 
 const CONCURRENCY: usize = 16;
+const GARBLED: Fault = Fault::Garbled("an unreadable object");
 
 /// Clones share everything.
 #[derive(Clone)]
 pub(crate) struct Writer {
     api: Api,
     board: Arc<Board>,
+    sink: Arc<dyn Sink>,
     mandate: Mandate,
     /// Failures in a row, of any objects. It keeps a long queue from battering a sick server.
     backoff: Arc<Mutex<Backoff>>,
@@ -28,7 +33,7 @@ pub(crate) struct Writer {
 
 enum Outcome {
     Written(Observed),
-    /// The object is gone, is another revision, or already has the status.
+    /// The object is gone, is not ours, is another revision, or already has the status.
     Skipped(Option<Observed>),
     /// Somebody wrote to the object between our read and our write.
     Conflict,
@@ -38,8 +43,8 @@ enum Outcome {
 }
 
 impl Writer {
-    pub(crate) fn new(api: Api, board: Arc<Board>, mandate: Mandate) -> Self {
-        Self { api, board, mandate, backoff: Arc::default() }
+    pub(crate) fn new(api: Api, board: Arc<Board>, sink: Arc<dyn Sink>, mandate: Mandate) -> Self {
+        Self { api, board, sink, mandate, backoff: Arc::default() }
     }
 
     pub(crate) async fn run(self, mut rate: Rate) -> Infallible {
@@ -97,7 +102,14 @@ impl Writer {
         let (kind, key) = (job.object.kind, &job.object.key);
         let resource = Resource::of(kind, Some(key.namespace.clone()));
         let draft = match self.api.get(&resource.object(&key.name)).await {
-            Ok(json) => draft(job, &json),
+            Ok(json) => match isoline_api::decode(kind, &json) {
+                // An annotation can hand it to another class without a new generation.
+                Ok(found) if !self.sink.admits(key, &found.record) => {
+                    return Outcome::Skipped(None);
+                }
+                Ok(found) => draft(job, found.revision, &json),
+                Err(_) => Err(GARBLED),
+            },
             Err(Fault::NoObject) => return Outcome::Skipped(None),
             Err(fault) => Err(fault),
         };
@@ -119,10 +131,8 @@ impl Writer {
 }
 
 /// The update that the object in `json` needs, if any, and what the object will then be.
-fn draft(job: &Job, json: &[u8]) -> Result<(Observed, Option<Vec<u8>>), Fault> {
-    const GARBLED: Fault = Fault::Garbled("an unreadable object");
+fn draft(job: &Job, revision: Revision, json: &[u8]) -> Result<(Observed, Option<Vec<u8>>), Fault> {
     let kind = job.object.kind;
-    let revision = isoline_api::decode(kind, json).map_err(|_| GARBLED)?.revision;
     let before = Observed::read(kind, revision, json);
     if before.revision != job.wanted.revision {
         return Ok((before, None));

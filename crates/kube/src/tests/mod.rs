@@ -1,8 +1,11 @@
 //! The whole crate against a scripted API server, on a paused clock.
 
+mod classes;
 mod configuration;
 mod election;
 mod fleet;
+mod link;
+mod lists;
 mod reading;
 mod secrets;
 mod server;
@@ -10,10 +13,11 @@ mod status;
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use isoline_api::{Event, Record, Sink};
-use isoline_base::{Key, ObjectRef};
+use isoline_base::{Key, Kind, ObjectRef};
 use isoline_model::{Report, Verdict};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
@@ -22,7 +26,8 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::subscriber::DefaultGuard;
 
-use self::server::{Link, Server, Trouble};
+use self::link::{Link, Trouble};
+use self::server::{Lists, Server};
 use crate::{Access, Cluster, Election, Error, Handle, Options};
 
 /// Lets that much of the paused clock go by.
@@ -100,6 +105,8 @@ impl World {
             handle: cluster.handle(),
             events: Mutex::default(),
             verdicts: Mutex::default(),
+            refusals: AtomicUsize::new(0),
+            full: AtomicBool::new(false),
         });
         let shutdown = CancellationToken::new();
         let task = tokio::spawn(cluster.run(pipeline.clone(), shutdown.clone()));
@@ -115,11 +122,15 @@ impl World {
     }
 }
 
-/// Stands in for the compiler. It finds every new revision valid, unless its class is `other`.
+/// Stands in for the compiler. It finds every new revision valid, unless its class is `other`. It
+/// does not even admit the class `foreign`.
 struct Pipeline {
     handle: Handle,
     events: Mutex<Vec<String>>,
     verdicts: Mutex<hashbrown::HashMap<ObjectRef, Option<Verdict>>>,
+    refusals: AtomicUsize,
+    /// It has no room for Secrets.
+    full: AtomicBool,
 }
 
 impl Pipeline {
@@ -146,6 +157,18 @@ impl Pipeline {
 }
 
 impl Sink for Pipeline {
+    fn admits(&self, _: &Key, record: &Record) -> bool {
+        !matches!(record, Record::HttpProxy(proxy) if proxy.class.as_deref() == Some("foreign"))
+    }
+
+    fn count_refusal(&self, _: Kind) {
+        self.refusals.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn has_room_for_secrets(&self) -> bool {
+        !self.full.load(Ordering::Relaxed)
+    }
+
     fn send(&self, events: Vec<Event>) {
         for event in events {
             let line = match event {

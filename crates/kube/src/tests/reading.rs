@@ -1,5 +1,3 @@
-use std::sync::atomic::Ordering;
-
 use super::*;
 
 const PROXY_LIST: &str = "httpproxies?limit=500";

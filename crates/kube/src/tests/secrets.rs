@@ -53,3 +53,36 @@ async fn a_fetch_outside_the_watched_namespaces_makes_no_request() {
     assert_eq!(replica.events(), ["fetched a/s0"]);
     assert_eq!(replica.link.count("namespaces/b"), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn thousands_of_fetches_asked_for_one_by_one_take_few_requests() {
+    let world = World::with(&["secrets/b/late"]);
+    world.server.offer(Lists::Streaming);
+    world.add_many("secrets/a/s", 2000);
+    let replica = world.synced(options()).await;
+    for key in keys("a", 2000) {
+        replica.pipeline.handle.fetch(vec![key]);
+        pass(0.002).await;
+    }
+    pass(4.0).await;
+    assert_eq!(replica.events().len(), 2000);
+    let (single, lists) = (replica.link.count("secrets/"), replica.link.count("/a/secrets?"));
+    assert!(single <= 100 + 8 * 25 && lists <= 5, "{single} single reads and {lists} lists");
+
+    pass(0.1).await;
+    replica.pipeline.handle.fetch(vec![Key::new("b", "late")]);
+    pass(0.001).await;
+    assert_eq!(replica.events(), ["fetched b/late"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fetch_does_not_wait_for_a_list_of_others() {
+    let world = World::with(&["secrets/b/late"]);
+    let replica = world.synced(options()).await;
+    replica.link.fail("secrets?", Trouble::Slow(5));
+    replica.pipeline.handle.fetch(keys("a", 500));
+    pass(1.0).await;
+    replica.pipeline.handle.fetch(vec![Key::new("b", "late")]);
+    pass(0.001).await;
+    assert_eq!(replica.events(), ["fetched b/late"]);
+}

@@ -1,20 +1,17 @@
-//! A small API server in memory, and a link to it whose faults a test scripts.
+//! A small API server in memory.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 use futures_util::stream::{self, StreamExt};
 use http::{Request, Response};
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
-use crate::api::{Chunks, Fault, Transport};
+use crate::api::{Chunks, Fault};
 
 /// A page holds a third of its list, so that even a few objects make several.
 const SMALLEST_PAGE: usize = 3;
@@ -36,6 +33,18 @@ pub struct Store {
     silent: bool,
     /// Watches deliver nothing for now.
     lagging: bool,
+    lists: Lists,
+}
+
+/// The best way to list that a server offers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Lists {
+    /// Its cache cannot catch up on demand, as with an old etcd.
+    #[default]
+    Paged,
+    /// Streaming lists are turned off.
+    Whole,
+    Streaming,
 }
 
 impl Store {
@@ -104,11 +113,15 @@ impl Server {
         self.0.send_modify(|store| (store.epoch, store.silent) = (store.epoch + 1, silent));
     }
 
+    pub fn offer(&self, lists: Lists) {
+        self.0.send_modify(|store| store.lists = lists);
+    }
+
     pub fn set_lagging(&self, lagging: bool) {
         self.0.send_modify(|store| store.lagging = lagging);
     }
 
-    fn answer(&self, request: &Request<Vec<u8>>) -> Response<Chunks> {
+    pub fn answer(&self, request: &Request<Vec<u8>>) -> Response<Chunks> {
         let query = request.uri().query().unwrap_or_default();
         let parameter = |name| query.split('&').find_map(|pair| pair.strip_prefix(name));
         let path = request.uri().path();
@@ -133,10 +146,40 @@ impl Server {
         }
         let prefix = prefix + parameter("fieldSelector=metadata.name%3D").unwrap_or_default();
         let number = |name| parameter(name).map_or(0, |text| text.parse::<u64>().unwrap());
-        match parameter("watch=") {
-            Some(_) => self.watch(prefix, number("resourceVersion="), number("timeoutSeconds=")),
-            None => self.list(&prefix, number("continue=") as usize),
+        let offered = self.0.borrow().lists;
+        if parameter("sendInitialEvents=").is_some() {
+            assert_eq!(parameter("resourceVersion="), None, "a stale list would do");
+            return match offered {
+                Lists::Paged => reply(200, &json!({"type": "ERROR", "object": {"code": 500}})),
+                Lists::Whole => reply(422, &json!({})),
+                Lists::Streaming => self.stream(&prefix),
+            };
         }
+        match (parameter("watch="), parameter("limit="), offered) {
+            (Some(_), ..) => {
+                self.watch(prefix, number("resourceVersion="), number("timeoutSeconds="))
+            }
+            (_, Some(_), _) => self.list(&prefix, number("continue=") as usize, 3),
+            (.., Lists::Paged) => {
+                reply(504, &json!({"details": {"causes": [{"reason": "ResourceVersionTooLarge"}]}}))
+            }
+            _ => {
+                assert_ne!(number("resourceVersion="), 0, "a stale list would do");
+                self.list(&prefix, 0, 1)
+            }
+        }
+    }
+
+    fn stream(&self, prefix: &str) -> Response<Chunks> {
+        let store = self.0.borrow();
+        let objects = store.objects.iter().filter(|(id, _)| id.starts_with(prefix));
+        let added = objects.map(|(_, object)| json!({"type": "ADDED", "object": object}));
+        let end = json!({"type": "BOOKMARK", "object": {"metadata": {
+            "resourceVersion": store.version.to_string(),
+            "annotations": {"k8s.io/initial-events-end": "true"},
+        }}});
+        let lines: Vec<_> = added.chain([end]).map(|it| Ok(format!("{it}\n").into())).collect();
+        Response::new(stream::iter(lines).chain(stream::pending()).boxed())
     }
 
     fn write(&self, prefix: &str, object: Value) -> Response<Chunks> {
@@ -151,10 +194,10 @@ impl Server {
         reply(200, &self.get(&id))
     }
 
-    fn list(&self, prefix: &str, skip: usize) -> Response<Chunks> {
+    fn list(&self, prefix: &str, skip: usize, pages: usize) -> Response<Chunks> {
         let store = self.0.borrow();
         let all = || store.objects.iter().filter(|(id, _)| id.starts_with(prefix));
-        let page = SMALLEST_PAGE.max(all().count() / 3);
+        let page = SMALLEST_PAGE.max(all().count() / pages);
         let items: Vec<_> = all().skip(skip).take(page).map(|(_, object)| object).collect();
         let next = all().nth(skip + page).map(|_| (skip + page).to_string()).unwrap_or_default();
         let metadata = json!({"resourceVersion": store.version.to_string(), "continue": next});
@@ -208,97 +251,8 @@ fn merge(into: &mut Value, patch: Value) {
     }
 }
 
-fn reply(code: u16, body: &Value) -> Response<Chunks> {
+pub fn reply(code: u16, body: &Value) -> Response<Chunks> {
     let text = format!("{body}\n");
     let pieces: Vec<_> = text.as_bytes().chunks(97).map(Bytes::copy_from_slice).map(Ok).collect();
     Response::builder().status(code).body(stream::iter(pieces).boxed()).unwrap()
-}
-
-#[derive(Clone, Copy)]
-pub enum Trouble {
-    Unreachable,
-    Code(u16),
-    RetryAfter(u64),
-    /// The request reaches the server after this many seconds.
-    Slow(u64),
-    /// The response ends cleanly, but early.
-    Truncated,
-}
-
-/// One replica's way to the server.
-#[derive(Default)]
-pub struct Link {
-    server: Server,
-    /// Requests that contain the text meet the trouble, so many more times.
-    script: Mutex<Vec<(&'static str, usize, Trouble)>>,
-    requests: Mutex<Vec<(Instant, String)>>,
-    pub renewals: AtomicUsize,
-}
-
-impl Link {
-    pub fn to(server: &Server) -> Arc<Self> {
-        Arc::new(Self { server: server.clone(), ..Self::default() })
-    }
-
-    pub fn fail(&self, text: &'static str, trouble: Trouble) {
-        self.fail_times(text, usize::MAX, trouble);
-    }
-
-    pub fn fail_times(&self, text: &'static str, times: usize, trouble: Trouble) {
-        self.script.lock().push((text, times, trouble));
-    }
-
-    pub fn mend(&self) {
-        self.script.lock().clear();
-    }
-
-    /// When the requests were made whose method and path contain `text`.
-    pub fn times(&self, text: &str) -> Vec<Instant> {
-        let requests = self.requests.lock();
-        requests.iter().filter(|(_, line)| line.contains(text)).map(|(at, _)| *at).collect()
-    }
-
-    pub fn count(&self, text: &str) -> usize {
-        self.times(text).len()
-    }
-}
-
-impl Transport for Link {
-    fn server(&self) -> String {
-        "api.test".into()
-    }
-
-    fn send(&self, request: Request<Vec<u8>>) -> BoxFuture<'_, Result<Response<Chunks>, Fault>> {
-        let line = format!("{} {}", request.method(), request.uri());
-        let mut script = self.script.lock();
-        let step = script.iter_mut().find(|(text, left, _)| *left > 0 && line.contains(text));
-        let trouble = step.map(|(_, left, trouble)| {
-            *left -= 1;
-            *trouble
-        });
-        self.requests.lock().push((Instant::now(), line));
-        Box::pin(async move {
-            match trouble {
-                Some(Trouble::Unreachable) => Err(Fault::Unreachable("refused".into())),
-                Some(Trouble::Code(code)) => Ok(reply(code, &json!({"message": "scripted"}))),
-                Some(Trouble::RetryAfter(seconds)) => {
-                    let mut response = reply(429, &json!({}));
-                    response.headers_mut().insert("retry-after", seconds.into());
-                    Ok(response)
-                }
-                Some(Trouble::Slow(seconds)) => {
-                    sleep(Duration::from_secs(seconds)).await;
-                    Ok(self.server.answer(&request))
-                }
-                Some(Trouble::Truncated) => {
-                    Ok(self.server.answer(&request).map(|body| body.take(1).boxed()))
-                }
-                None => Ok(self.server.answer(&request)),
-            }
-        })
-    }
-
-    fn renew(&self) {
-        self.renewals.fetch_add(1, Ordering::Relaxed);
-    }
 }

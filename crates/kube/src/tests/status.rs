@@ -1,4 +1,3 @@
-use isoline_base::Kind;
 use isoline_model::{Diagnostic, Reason, Topic};
 use serde_json::Value;
 

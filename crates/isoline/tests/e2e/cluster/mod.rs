@@ -3,6 +3,7 @@
 //! An API server takes seconds to start, so each test walks through several steps.
 
 mod lifecycle;
+mod requests;
 mod scope;
 mod startup;
 mod status;

@@ -83,7 +83,7 @@ async fn relist(lab: &Lab, cluster: &Cluster, isoline: &Isoline, tap: &Tap) -> R
 
 /// Not the request for one item, which only asks for the server's resourceVersion.
 fn is_list(request: &str) -> bool {
-    request.contains("limit=500")
+    request.contains("limit=500") || request.contains("sendInitialEvents")
 }
 
 #[test]

@@ -1,8 +1,8 @@
-//! The limit on status writes.
+//! Limits on requests for single objects.
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep};
 
 /// Writes the status of 25,000 objects in 100 s.
 const DEFAULT_QPS: f64 = 250.0;
@@ -24,16 +24,20 @@ impl Rate {
         Self { interval, slack: interval * (burst - 1), full_at: Instant::now() }
     }
 
+    /// The time until there is a token.
+    pub(crate) fn wait(&self) -> Duration {
+        self.full_at.duration_since(Instant::now()).saturating_sub(self.slack)
+    }
+
     /// Waits until there is a token, and leaves it there.
-    pub(super) async fn ready(&self) {
-        let now = Instant::now();
-        let wait = self.full_at.duration_since(now).saturating_sub(self.slack);
+    pub(crate) async fn ready(&self) {
+        let wait = self.wait();
         if !wait.is_zero() {
-            sleep_until(now + wait).await;
+            sleep(wait).await;
         }
     }
 
-    pub(super) fn spend(&mut self) {
+    pub(crate) fn spend(&mut self) {
         self.full_at = self.full_at.max(Instant::now()) + self.interval;
     }
 }
