@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{is_executable, on_path, store};
+use crate::{install_go, is_executable, store};
 
 const MODULE: &str = "go.etcd.io/etcd/server/v3";
 const VERSION: &str = "3.6.18";
@@ -24,7 +24,7 @@ pub(crate) fn find() -> Option<PathBuf> {
 
 /// The version fixes those of all its dependencies, and Go checks each module's hash.
 pub(crate) fn install() -> Result<()> {
-    let go = on_path("go").with_context(|| format!("building etcd {VERSION} needs Go"))?;
+    let go = install_go().with_context(|| format!("cannot build etcd {VERSION}"))?;
     store::install(&entry(), |scratch| {
         let run = |args: &[&str]| store::run(Command::new(&go).current_dir(scratch).args(args));
         // `go install` refuses a module that has `replace` directives.

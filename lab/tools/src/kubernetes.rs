@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{etcd, is_executable, on_path, setting, store};
+use crate::{etcd, is_executable, setting, store};
 
 const REMEDY: &str = "set KUBEBUILDER_ASSETS to a folder that holds etcd and kube-apiserver";
 
@@ -56,7 +56,7 @@ pub fn install_kubernetes() -> Result<Kubernetes> {
 }
 
 fn install_both() -> Result<()> {
-    if let Some(client) = ["micromamba", "mamba", "conda"].into_iter().find_map(on_path) {
+    if let Some(client) = store::conda_client() {
         match store::install(&store::entry(CONDA_ENTRY), |scratch| from_conda(&client, scratch)) {
             Ok(()) => return Ok(()),
             Err(error) => eprintln!("{error:#}; trying the envtest archive"),
@@ -78,16 +78,8 @@ fn existing() -> Result<Option<Kubernetes>> {
     Ok(conda.or_else(|| Kubernetes::within(&store::entry(ENVTEST_ENTRY))))
 }
 
-/// The client checks each package against the channel's SHA-256.
 fn from_conda(client: &Path, scratch: &Path) -> Result<PathBuf> {
-    let prefix = scratch.join("prefix");
-    store::run(
-        Command::new(client)
-            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge"])
-            .arg("--prefix")
-            .arg(&prefix)
-            .args(CONDA_PACKAGES),
-    )?;
+    let prefix = store::conda(client, scratch, &CONDA_PACKAGES)?;
     ensure!(Kubernetes::within(&prefix.join("bin")).is_some(), "the packages lack the programs");
     Ok(prefix)
 }

@@ -5,6 +5,7 @@
 
 mod envoy;
 mod etcd;
+mod go;
 mod kubernetes;
 mod store;
 
@@ -13,6 +14,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use envoy::{find_envoy, install_envoy};
+pub use go::{install_baseline, install_go};
 pub use kubernetes::{Kubernetes, find_kubernetes, install_kubernetes};
 
 /// The root of the checkout.

@@ -61,6 +61,21 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn conda_client() -> Option<PathBuf> {
+    ["micromamba", "mamba", "conda"].into_iter().find_map(crate::on_path)
+}
+
+/// Installs packages into a new prefix. The client checks each against the channel's SHA-256.
+pub(crate) fn conda(client: &Path, scratch: &Path, packages: &[&str]) -> Result<PathBuf> {
+    let prefix = scratch.join("prefix");
+    run(Command::new(client)
+        .args(["create", "--yes", "--override-channels", "--channel", "conda-forge"])
+        .arg("--prefix")
+        .arg(&prefix)
+        .args(packages))?;
+    Ok(prefix)
+}
+
 /// Fails unless the file has the pinned SHA-256.
 pub(crate) fn verify(file: &Path, sha256: &str) -> Result<()> {
     let input = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
