@@ -20,6 +20,8 @@ use crate::process::tail;
 
 /// Tells the inner run that it is one, and where its folder is.
 const INNER_DIR: &str = "ISOLINE_LAB_INNER_DIR";
+/// Tells the inner run of a flag for every `isoline serve`.
+pub(crate) const SERVE_FLAG: &str = "ISOLINE_LAB_SERVE_FLAG";
 /// Keeps the folder, with all logs, after the run.
 const KEEP: &str = "ISOLINE_LAB_KEEP";
 /// The file by which the inner run shows that it reached the end of the body.
@@ -33,14 +35,20 @@ const LONGEST_TEMP_DIR: usize = 60;
 /// # Panics
 ///
 /// With the components' logs, if the body fails or panics, or if no namespace can be made.
-#[expect(clippy::panic, reason = "a panic is how a test fails")]
 #[track_caller]
 pub fn isolated(body: impl AsyncFnOnce(Lab) -> Result<()>) {
+    isolated_with_each(&[""], body);
+}
+
+/// Like [`isolated`], but once for each of `flags`, which every `isoline serve` in that lab gets.
+#[expect(clippy::panic, reason = "a panic is how a test fails")]
+#[track_caller]
+pub fn isolated_with_each(flags: &[&str], body: impl AsyncFnOnce(Lab) -> Result<()>) {
     let outcome = match env::var_os(INNER_DIR) {
         Some(dir) => inside(Path::new(&dir), async |lab| {
             tokio::time::timeout(TEST_LIMIT, body(lab)).await.context("the test hangs")?
         }),
-        None => rerun_test(),
+        None => flags.iter().try_for_each(|flag| rerun_test(flag)),
     };
     if let Err(error) = outcome {
         panic!("{error:#}");
@@ -64,20 +72,21 @@ pub fn isolated_main(body: impl AsyncFnOnce(Lab) -> Result<()>) -> Result<()> {
     supervise(command, dir.path()).inspect_err(|_| eprintln!("{}", component_logs(dir.path())))
 }
 
-fn rerun_test() -> Result<()> {
+fn rerun_test(serve_flag: &str) -> Result<()> {
     let thread = thread::current();
     let name = thread.name().context("call `isolated` on the test's own thread")?;
     let dir = lab_dir()?;
     let output_path = dir.path().join("output");
     let output = File::create(&output_path)?;
     let mut command = unshare_self(dir.path())?;
-    command.args([name, "--exact", "--nocapture", "--quiet"]);
+    command.args([name, "--exact", "--nocapture", "--quiet"]).env(SERVE_FLAG, serve_flag);
     command.stdout(output.try_clone()?).stderr(output);
     let outcome = supervise(command, dir.path());
     if outcome.is_err() {
         println!("{}", component_logs(dir.path()));
     }
-    println!("---- {name}, inside the lab\n{}", String::from_utf8_lossy(&fs::read(output_path)?));
+    let output = fs::read(output_path)?;
+    println!("---- {name} {serve_flag}, inside the lab\n{}", String::from_utf8_lossy(&output));
     outcome
 }
 

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::isolation::SERVE_FLAG;
 use crate::{Cluster, Lab, Process, Request, User};
 
 /// An `isoline serve` command that is being put together.
@@ -34,7 +35,7 @@ impl Lab {
     /// Begins an `isoline serve` command, with no flags yet.
     pub fn isoline(&self, binary: impl AsRef<Path>) -> Serve {
         let mut command = self.isoline_command(binary.as_ref());
-        command.arg("serve");
+        command.arg("serve").args(std::env::var_os(SERVE_FLAG).filter(|flag| !flag.is_empty()));
         Serve { lab: self.clone(), command, replica: 0 }
     }
 

@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use isoline_base::{Key, Kind, ObjectRef, Str};
-use isoline_model::ListenerProtocol;
 use isoline_resource::{ResourceId, ResourceType};
 
-use crate::host::{Host, Round};
-use crate::layout::Layout;
+use crate::hosts::Hosts;
+use crate::hosts::routes::Round;
 use crate::names;
 use crate::renderer::clusters_of;
 
@@ -66,7 +65,7 @@ impl Precedents {
 }
 
 pub fn culprits<'a>(
-    mut layouts: impl Iterator<Item = &'a Layout>,
+    mut listeners: impl Iterator<Item = &'a Hosts>,
     precedents: &Precedents,
     id: &ResourceId,
     message: &str,
@@ -84,50 +83,51 @@ pub fn culprits<'a>(
         ResourceType::Endpoints => {
             return Vec::from_iter(source.map(|key| ObjectRef::new(Kind::Service, key)));
         }
-        ResourceType::Cluster => (layouts.flat_map(Layout::hosts).flat_map(Host::routes))
+        ResourceType::Cluster => (listeners.flat_map(Hosts::sites))
+            .flat_map(|(_, site)| site.routes.all())
             .filter(|(_, route)| {
                 clusters_of(route)
                     .any(|it| is_source(&it.target.service) && names::cluster(it) == *name)
             })
             .map(|(owner, _)| &owner.origin)
             .collect(),
-        ResourceType::Secret => (layouts.flat_map(Layout::hosts).filter_map(Host::tls_owner))
+        ResourceType::Secret if source.is_none() => (listeners
+            .filter_map(|hosts| hosts.site(name)))
+        .filter(|site| site.certificate().is_some())
+        .filter_map(|site| Some(&site.routes.tls_owner()?.origin))
+        .collect(),
+        ResourceType::Secret => (listeners.flat_map(Hosts::sites))
+            .filter(|(_, site)| site.certificate().is_none())
+            .filter_map(|(_, site)| site.routes.tls_owner())
             .filter(|owner| {
                 owner.tls.as_ref().is_some_and(|tls| is_source(&tls.certificate.secret))
             })
             .map(|owner| &owner.origin)
             .collect(),
         ResourceType::Listener => {
-            among(layouts.find(|layout| layout.listener.name == *name).and_then(listener_parts))
+            among(listeners.find(|hosts| hosts.listener.name == *name).map(listener_parts))
         }
-        ResourceType::Routes => among(layouts.find_map(|layout| table_parts(layout, name))),
+        ResourceType::Routes => among(listeners.find_map(|hosts| table_parts(hosts, name))),
     };
     objects.into_iter().cloned().collect()
 }
 
-/// A plain listener has none: nothing in it comes from an object.
-fn listener_parts(layout: &Layout) -> Option<Shared<'_>> {
-    if layout.listener.protocol == ListenerProtocol::Http {
-        return None;
-    }
-    let parts = layout.served().filter_map(|(host, site)| {
-        let origin = &site.host.tls_owner()?.origin;
+/// Only a chain of a host's own has anything in it that comes from an object.
+fn listener_parts(hosts: &Hosts) -> Shared<'_> {
+    let chains = hosts.sites().filter(|(_, site)| site.termination().is_some());
+    let parts = chains.filter_map(|(host, site)| {
+        let origin = &site.routes.tls_owner()?.origin;
         Some(Part { host, origin, since: site.chain_changed, bytes: &[] })
     });
-    Some(Shared { parts: parts.collect(), last_change: layout.listener_changed })
+    Shared { parts: parts.collect(), last_change: hosts.listener_changed }
 }
 
 /// `None` if the table is not this listener's.
-fn table_parts<'a>(layout: &'a Layout, table: &Str) -> Option<Shared<'a>> {
-    let only_host = names::host_of_table(&layout.listener, table);
-    let mut shared = Shared::default();
-    for (host, site) in layout.served() {
-        shared.last_change = match layout.listener.protocol {
-            ListenerProtocol::Http if layout.listener.name == *table => layout.table_changed,
-            ListenerProtocol::Https if only_host == Some(host) => site.routes_changed,
-            _ => continue,
-        };
-        shared.parts.extend(site.host.winners().map(|(owner, added, fragment)| Part {
+fn table_parts<'a>(hosts: &'a Hosts, table: &Str) -> Option<Shared<'a>> {
+    let table = hosts.table_named(table)?;
+    let mut shared = Shared { parts: Vec::new(), last_change: hosts.last_change(&table) };
+    for (host, site) in hosts.members(&table) {
+        shared.parts.extend(site.routes.winners().map(|(owner, added, fragment)| Part {
             host,
             origin: &owner.origin,
             since: added.min(site.routes_changed),

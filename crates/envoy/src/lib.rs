@@ -2,25 +2,27 @@
 //!
 //! ```text
 //! Delta ─▶ Renderer ─┬─▶ pool ──────────▶ clusters, secrets
-//!                    └─▶ host ─▶ layout ─▶ route tables, listeners
+//!                    └─▶ hosts ─────────▶ route tables, listeners
 //! Endpoints ─▶ assignment
 //! ```
 //!
-//! `encode` turns one value into bytes and keeps no state. `host` keeps each host's routes sorted
-//! and encoded, and `layout` decides which table and filter chain a host goes into. The bytes
+//! `encode` turns one value into bytes and keeps no state. `hosts` keeps each host's routes sorted
+//! and encoded, and decides by the [`Layout`] which table and filter chain it goes into. The bytes
 //! depend on the current set of contributions alone, never on the order in which they came.
 
+mod advice;
 mod blame;
 pub mod bootstrap;
 mod encode;
-mod host;
-mod layout;
+mod hosts;
 mod names;
 mod pool;
 mod renderer;
 mod settings;
+mod shard;
 mod transport;
 
+pub use advice::Advice;
 pub use encode::endpoints::{assignment, assignment_id};
 pub use renderer::{Output, Renderer};
-pub use settings::{Settings, Turnover};
+pub use settings::{Layout, Settings, Turnover};

@@ -9,6 +9,10 @@ use isoline_base::{Key, Str};
 use isoline_model::{Cluster, Listener, ServicePort, Timeout, UpstreamProtocol};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
+use crate::shard::Shard;
+
+/// The listener on which HTTPProxy and Ingress serve TLS.
+pub const HTTPS_LISTENER: &str = "ingress_https";
 /// The bootstrap's cluster for the control plane.
 pub const XDS_CLUSTER: &str = "contour";
 /// The bootstrap's cluster for Envoy's own admin socket.
@@ -83,7 +87,8 @@ pub fn source_of(name: &str) -> Option<Key> {
     Some(Key::new(parts.next()?, parts.next()?))
 }
 
-/// Leaves out the certificate's hash, so that rotation changes no listener.
+/// Leaves out the certificate's hash, so that rotation changes no listener. The slash keeps it out
+/// of reach of the shared chain, whose secrets go by their hosts.
 pub fn secret(secret: &Key) -> Str {
     secret.to_string().into()
 }
@@ -98,6 +103,25 @@ pub fn host_of_table<'a>(listener: &Listener, table: &'a str) -> Option<&'a str>
     table.strip_prefix(table_prefix(listener))?.strip_prefix('/')
 }
 
+/// One shard's table, its scope, and the key of that scope.
+pub fn shard_table(listener: &Listener, shard: Shard) -> Str {
+    format!("{}{shard}", shard_prefix(listener)).into()
+}
+
+/// The inverse of [`shard_table`].
+pub fn shard_of_table(listener: &Listener, table: &str) -> Option<Shard> {
+    u8::from_str_radix(table.strip_prefix(&shard_prefix(listener))?, 2).ok().map(Shard)
+}
+
+pub fn shard_prefix(listener: &Listener) -> String {
+    format!("{}/shard/", listener.name)
+}
+
+/// The listener that holds one shard's certificates.
+pub fn holder(shard: Shard) -> Str {
+    format!("certificates/{shard}").into()
+}
+
 fn table_prefix(listener: &Listener) -> &str {
-    if listener.name == "ingress_https" { "https" } else { &listener.name }
+    if listener.name == HTTPS_LISTENER { "https" } else { &listener.name }
 }

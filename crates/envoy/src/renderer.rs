@@ -8,21 +8,23 @@ use isoline_base::{ObjectRef, Str};
 use isoline_model::{Action, Certificate, Cluster, Contribution, Delta, Route, ServicePort};
 use isoline_resource::{Change, ResourceId, ResourceType};
 
-use crate::host::Round;
-use crate::layout::Layout;
+use crate::hosts::Hosts;
+use crate::hosts::routes::Round;
+use crate::hosts::site::shares_chain;
 use crate::pool::{Pool, Swap};
-use crate::{Settings, blame, encode, names};
+use crate::{Advice, Settings, blame, encode, names};
 
 /// The resources of one gateway, kept up to date with its contributions.
 pub struct Renderer {
     settings: Settings,
     round: Round,
-    layouts: BTreeMap<Str, Layout>,
+    listeners: BTreeMap<Str, Hosts>,
     clusters: Pool<Cluster>,
     secrets: Pool<Certificate>,
     /// How many clusters each service port has.
     targets: HashMap<ServicePort, u32>,
     precedents: blame::Precedents,
+    has_advised: bool,
 }
 
 /// What one flush changed.
@@ -42,11 +44,12 @@ impl Renderer {
         Self {
             settings,
             round: 0,
-            layouts: BTreeMap::new(),
+            listeners: BTreeMap::new(),
             clusters: Pool::default(),
             secrets: Pool::default(),
             targets: HashMap::new(),
             precedents: blame::Precedents::default(),
+            has_advised: false,
         }
     }
 
@@ -76,11 +79,19 @@ impl Renderer {
             });
         }
         self.flush_clusters(&mut output);
-        self.layouts.retain(|_, layout| {
-            layout.flush(self.round, &mut output.changes);
-            !layout.is_unused()
+        self.listeners.retain(|_, hosts| {
+            hosts.flush(self.round, &mut output.changes);
+            !hosts.is_unused()
         });
         output
+    }
+
+    /// Speaks up once, after the first flush at which the other layout would serve better.
+    pub fn take_advice(&mut self) -> Option<Advice> {
+        let listeners = self.listeners.values().filter(|_| !self.has_advised);
+        let advice = listeners.filter_map(|hosts| Advice::on(hosts, self.settings.layout)).next();
+        self.has_advised |= advice.is_some();
+        advice
     }
 
     /// The objects that a resource which Envoy rejected with `envoy_message` came from, sorted.
@@ -88,32 +99,41 @@ impl Renderer {
     /// For a table or a listener that objects share, these are the objects with the regex or the
     /// hosts that the message names, or else the few whose change first drew it, or else none.
     pub fn blame(&self, id: &ResourceId, envoy_message: &str) -> Vec<ObjectRef> {
-        blame::culprits(self.layouts.values(), &self.precedents, id, envoy_message)
+        blame::culprits(self.listeners.values(), &self.precedents, id, envoy_message)
     }
 
     fn add(&mut self, contribution: &Arc<Contribution>) {
         for cluster in contribution.routes.iter().flat_map(|route| clusters_of(route)) {
             self.clusters.acquire(names::cluster(cluster), cluster);
         }
-        if let Some(tls) = &contribution.tls {
-            self.secrets.acquire(names::secret(&tls.certificate.secret), &tls.certificate);
+        if let Some(certificate) = self.named_certificate(contribution) {
+            self.secrets.acquire(names::secret(&certificate.secret), certificate);
         }
         let listener = &contribution.listener;
-        let layout = self.layouts.entry(listener.name.clone());
-        let new = || Layout::new(listener.clone(), self.settings.turnover);
-        layout.or_insert_with(new).add(contribution);
+        let hosts = self.listeners.entry(listener.name.clone());
+        hosts.or_insert_with(|| Hosts::new(listener.clone(), &self.settings)).add(contribution);
     }
 
     fn remove(&mut self, contribution: &Arc<Contribution>) {
         for cluster in contribution.routes.iter().flat_map(|route| clusters_of(route)) {
             self.clusters.release(names::cluster(cluster), cluster);
         }
-        if let Some(tls) = &contribution.tls {
-            self.secrets.release(names::secret(&tls.certificate.secret), &tls.certificate);
+        if let Some(certificate) = self.named_certificate(contribution) {
+            self.secrets.release(names::secret(&certificate.secret), certificate);
         }
-        if let Some(layout) = self.layouts.get_mut(&contribution.listener.name) {
-            layout.remove(contribution);
+        if let Some(hosts) = self.listeners.get_mut(&contribution.listener.name) {
+            hosts.remove(contribution);
         }
+    }
+
+    /// The certificate that goes by its Secret's name. One on the shared chain goes by its host.
+    fn named_certificate<'a>(
+        &self,
+        contribution: &'a Contribution,
+    ) -> Option<&'a Arc<Certificate>> {
+        let Contribution { listener, host, tls, .. } = contribution;
+        let tls = tls.as_ref()?;
+        (!shares_chain(self.settings.layout, listener, host, tls)).then_some(&tls.certificate)
     }
 
     fn flush_clusters(&mut self, output: &mut Output) {

@@ -14,6 +14,39 @@ pub struct Settings {
     pub admin_port: u16,
     /// For every listener that serves routes.
     pub turnover: Turnover,
+    /// How hosts are spread over route tables and filter chains.
+    pub layout: Layout,
+}
+
+/// How hosts are spread over route tables and filter chains. Both ways route alike.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Layout {
+    /// Contour's: one table for plain hosts, and a chain and a table for each TLS host.
+    #[default]
+    Standard,
+    /// Tables by a hash of the host, and one chain for most TLS hosts.
+    Sharded,
+}
+
+impl Layout {
+    /// The major and minor version of the oldest Envoy that has what the layout uses, where an
+    /// older one would take part of the configuration.
+    pub fn oldest_envoy(self) -> Option<(u32, u32)> {
+        (self == Self::Sharded).then_some((1, 38))
+    }
+}
+
+impl std::str::FromStr for Layout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "standard" => Ok(Self::Standard),
+            "sharded" => Ok(Self::Sharded),
+            _ => Err("expected standard or sharded"),
+        }
+    }
 }
 
 /// When Envoy asks a client to connect again, which may take it to another Envoy. By default, never.
@@ -34,6 +67,7 @@ impl Default for Settings {
             enforced_health_address: None,
             admin_port: 9001,
             turnover: Turnover::default(),
+            layout: Layout::default(),
         }
     }
 }

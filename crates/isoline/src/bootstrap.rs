@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use isoline_envoy::bootstrap::{self, DnsLookupFamily, Options, Protocol, Size};
+use isoline_envoy::bootstrap::{self, DnsLookupFamily, Options, Protocol, Size, Stats};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,6 +14,9 @@ pub struct Args {
     /// [default: delta, but sotw when this program is called `contour`]
     #[arg(long, value_name = "PROTOCOL")]
     xds_protocol: Option<Protocol>,
+    /// `full` for all of Envoy's statistics, or `lean` for five a cluster and about half the memory.
+    #[arg(long, value_name = "LEVEL", default_value_t)]
+    stats: Stats,
     /// The control plane's name or IP address.
     #[arg(long, value_name = "HOST", default_value_t = Options::default().xds_address)]
     xds_address: String,
@@ -79,6 +82,7 @@ pub fn run(args: Args) -> Result<(), Error> {
     let path = |text: Option<String>| text.filter(|text| !text.is_empty()).map(PathBuf::from);
     let options = Options {
         protocol: args.xds_protocol.unwrap_or_else(default_protocol),
+        stats: args.stats,
         admin_address: args.admin_address,
         admin_port: args.admin_port,
         xds_address: args.xds_address,

@@ -15,5 +15,5 @@ mod generated {
     include!("generated/packages.rs");
 }
 
-pub use generated::{envoy, google};
+pub use generated::{envoy, google, xds};
 pub use json::{JsonError, to_json};

@@ -3,6 +3,7 @@
 mod options;
 mod overload;
 mod size;
+mod stats;
 mod tls;
 
 use std::net::IpAddr;
@@ -12,6 +13,7 @@ pub use options::{DnsLookupFamily, Error, Options, Protocol};
 pub use overload::heap_within;
 use serde_json::{Value, json};
 pub use size::{Size, SizeError};
+pub use stats::Stats;
 
 use crate::names::{ADMIN_CLUSTER, RUNTIME_LAYER, XDS_CLUSTER};
 
@@ -58,6 +60,7 @@ pub fn render(options: &Options) -> Result<Files, Error> {
     if !options.node_name.is_empty() {
         bootstrap["node"]["metadata"][NODE_NAME_KEY] = options.node_name.as_str().into();
     }
+    stats::apply(options, &mut bootstrap);
     if let Some(manager) = overload::manager(options)? {
         bootstrap["overload_manager"] = manager;
     }
@@ -100,7 +103,7 @@ fn grpc_source(api_type: &str) -> Value {
 }
 
 fn xds_cluster(options: &Options) -> Value {
-    let Options { namespace, xds_address, xds_port, .. } = options;
+    let Options { xds_address, xds_port, .. } = options;
     let address = json!({"socket_address": {"address": xds_address, "port_value": xds_port}});
     // Separate streams take one request for every cluster, far above Envoy's default of 1,024.
     let thresholds = ["HIGH", "DEFAULT"].map(|priority| {
@@ -115,7 +118,7 @@ fn xds_cluster(options: &Options) -> Value {
     });
     json!({
         "name": XDS_CLUSTER,
-        "alt_stat_name": format!("{namespace}_{XDS_CLUSTER}_{xds_port}"),
+        "alt_stat_name": xds_stats_name(options),
         "type": if xds_address.parse::<IpAddr>().is_ok() { "STATIC" } else { "STRICT_DNS" },
         "dns_lookup_family": match options.dns_lookup_family {
             DnsLookupFamily::Auto => "AUTO",
@@ -131,6 +134,10 @@ fn xds_cluster(options: &Options) -> Value {
         },
         "typed_extension_protocol_options": http2_options(options.protocol),
     })
+}
+
+fn xds_stats_name(options: &Options) -> String {
+    format!("{}_{XDS_CLUSTER}_{}", options.namespace, options.xds_port)
 }
 
 fn http2_options(protocol: Protocol) -> Value {

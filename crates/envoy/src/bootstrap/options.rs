@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use super::Size;
 use super::overload::SMALLEST_LIMIT;
+use super::{Size, Stats};
 
 /// The longest path of a Unix socket on Linux.
 const LONGEST_SOCKET_PATH: usize = 107;
@@ -15,6 +15,8 @@ const LONGEST_SOCKET_PATH: usize = 107;
 pub struct Options {
     /// How Envoy fetches its resources.
     pub protocol: Protocol,
+    /// Which statistics Envoy keeps.
+    pub stats: Stats,
     /// The path of Envoy's admin socket.
     pub admin_address: String,
     /// Deprecated: it only names the admin cluster's statistics.
@@ -81,6 +83,8 @@ pub enum DnsLookupFamily {
 pub enum Error {
     #[error("--xds-protocol must be delta or sotw, not {0:?}")]
     Protocol(String),
+    #[error("--stats must be full or lean, not {0:?}")]
+    Stats(String),
     #[error("--dns-lookup-family must be auto, v4, v6 or all, not {0:?}")]
     DnsLookupFamily(String),
     #[error("--xds-resource-version must be v3, not {0:?}")]
@@ -115,6 +119,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             protocol: Protocol::default(),
+            stats: Stats::default(),
             admin_address: "/admin/admin.sock".into(),
             admin_port: 9001,
             xds_address: "127.0.0.1".into(),

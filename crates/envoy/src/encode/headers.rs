@@ -5,8 +5,11 @@ use isoline_proto::envoy::config::core::v3::header_value_option::HeaderAppendAct
 use isoline_proto::envoy::config::core::v3::{self as wire, HeaderValueOption};
 
 pub fn to_set(edits: &HeaderEdits) -> Vec<HeaderValueOption> {
-    let overwrite = HeaderAppendAction::OverwriteIfExistsOrAdd;
-    edits.set.iter().map(|(name, value)| option(name, format(value), overwrite)).collect()
+    edits.set.iter().map(|(name, value)| overwrite(name, format(value))).collect()
+}
+
+pub fn overwrite(name: &str, format: String) -> HeaderValueOption {
+    option(name, format, HeaderAppendAction::OverwriteIfExistsOrAdd)
 }
 
 /// Lets a backend see how long a request has been under way.

@@ -2,9 +2,7 @@
 
 use isoline_model::Listener;
 use isoline_proto::envoy::config::accesslog::v3::{AccessLog, access_log};
-use isoline_proto::envoy::config::core::v3::{
-    Http1ProtocolOptions, HttpProtocolOptions, TypedExtensionConfig,
-};
+use isoline_proto::envoy::config::core::v3::{Http1ProtocolOptions, HttpProtocolOptions};
 use isoline_proto::envoy::config::listener::v3::{Filter, filter};
 use isoline_proto::envoy::extensions::access_loggers::file::v3::FileAccessLog;
 use isoline_proto::envoy::extensions::compression::gzip::compressor::v3::Gzip;
@@ -18,7 +16,9 @@ use isoline_proto::envoy::extensions::filters::network::http_connection_manager:
 use isoline_proto::google::protobuf::Any;
 use prost::Name;
 
-use super::{seconds, strings};
+use super::{extension, seconds, strings};
+
+pub const FILTER_NAME: &str = "envoy.filters.network.http_connection_manager";
 
 const COMPRESSED_TYPES: &str = "\
     application/ecmascript application/grpc-web application/grpc-web+json \
@@ -64,10 +64,7 @@ pub fn common(listener: &Listener) -> HttpConnectionManager {
 /// The network filter for an encoded `HttpConnectionManager`.
 pub fn network_filter(manager: Vec<u8>) -> Filter {
     let config = Any { type_url: HttpConnectionManager::type_url(), value: manager.into() };
-    Filter {
-        name: "envoy.filters.network.http_connection_manager".into(),
-        config_type: Some(filter::ConfigType::TypedConfig(config)),
-    }
+    Filter { name: FILTER_NAME.into(), config_type: Some(filter::ConfigType::TypedConfig(config)) }
 }
 
 pub fn router() -> HttpFilter {
@@ -78,10 +75,7 @@ pub fn router() -> HttpFilter {
 fn gzip() -> Compressor {
     let content_type = strings(COMPRESSED_TYPES.split(' '));
     Compressor {
-        compressor_library: Some(TypedExtensionConfig {
-            name: "gzip".into(),
-            typed_config: Some(Any::pack(&Gzip {})),
-        }),
+        compressor_library: Some(extension("gzip", &Gzip {})),
         response_direction_config: Some(compressor::ResponseDirectionConfig {
             common_config: Some(compressor::CommonDirectionConfig { content_type }),
         }),

@@ -4,27 +4,33 @@
 //! how tables and listeners are put together from parts that were encoded apart.
 
 pub mod admin;
+mod chain_matcher;
 pub mod cluster;
 pub mod endpoints;
 mod headers;
+pub mod holder;
 pub mod listener;
 mod manager;
 mod matching;
 mod retry;
 pub mod route;
 pub mod runtime;
+pub mod scope;
 pub mod table;
 pub mod tls;
 mod turnover;
 
 use std::net::SocketAddr;
 
+use bytes::Bytes;
 use isoline_base::Str;
 use isoline_model::Timeout;
-use isoline_proto::envoy::config::core::v3::{Address, SocketAddress, address, socket_address};
-use isoline_proto::google::protobuf::Duration;
-use isoline_resource::{Resource, ResourceId, ResourceType};
-use prost::Message;
+use isoline_proto::envoy::config::core::v3::{
+    Address, SocketAddress, TypedExtensionConfig, address, socket_address,
+};
+use isoline_proto::google::protobuf::{Any, Duration};
+use isoline_resource::{BodyBuilder, Resource, ResourceId, ResourceType};
+use prost::{Message, Name};
 
 /// About 68 years. Envoy rejects the longest durations that users can write.
 const MOST_SECONDS: u64 = i32::MAX as u64;
@@ -33,6 +39,28 @@ const MOST_SECONDS: u64 = i32::MAX as u64;
 fn resource(kind: ResourceType, name: Str, message: &impl Message) -> Resource {
     let body = message.encode_to_vec().into();
     Resource { id: ResourceId { kind, name }, body, needs: Box::default(), vary: None }
+}
+
+/// Appends `encoded`, with references in place of the `pieces` that it has in this order.
+fn append_sharing<'a>(
+    body: &mut BodyBuilder,
+    mut encoded: &[u8],
+    pieces: impl IntoIterator<Item = &'a Bytes>,
+) {
+    for piece in pieces {
+        // Setting up a search for a whole long piece would cost more than the search.
+        let start = &piece[..piece.len().min(16)];
+        let mut candidates = memchr::memmem::find_iter(encoded, start);
+        let Some(at) = candidates.find(|&at| encoded[at..].starts_with(piece)) else { continue };
+        body.copy(&encoded[..at]);
+        body.share(piece);
+        encoded = &encoded[at + piece.len()..];
+    }
+    body.copy(encoded);
+}
+
+fn extension(name: &str, config: &impl Name) -> TypedExtensionConfig {
+    TypedExtensionConfig { name: name.into(), typed_config: Some(Any::pack(config)) }
 }
 
 fn seconds(seconds: i64) -> Duration {

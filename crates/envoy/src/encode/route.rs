@@ -40,8 +40,13 @@ impl Fragment {
         };
         message.r#match = Some(matching::route_match(&route.matches));
         message.metadata = Some(metadata(origin));
-        let host = VirtualHost { routes: vec![message], ..Default::default() };
-        Self { bytes: host.encode_to_vec().into(), clusters }
+        Self { clusters, ..Self::bare(message) }
+    }
+
+    /// For a route that names no cluster.
+    pub fn bare(route: wire::Route) -> Self {
+        let host = VirtualHost { routes: vec![route], ..Default::default() };
+        Self { bytes: host.encode_to_vec().into(), clusters: SmallVec::new() }
     }
 }
 

@@ -24,9 +24,9 @@ impl TableBuilder {
     pub fn new(name: Str) -> Self {
         let table = RouteConfiguration {
             name: name.to_string(),
-            virtual_hosts: Vec::new(),
             request_headers_to_add: vec![headers::request_start()],
             ignore_port_in_host_matching: true,
+            ..Default::default()
         };
         Self { name, body: table.encode_to_vec(), needs: Vec::new() }
     }
@@ -44,6 +44,13 @@ impl TableBuilder {
             let need = |name: &Str| ResourceId { kind: ResourceType::Cluster, name: name.clone() };
             self.needs.extend(route.clusters.iter().map(need));
         }
+    }
+
+    /// Keeps these request headers from the backends.
+    pub fn hide_headers(&mut self, names: &[&str]) {
+        let request_headers_to_remove = strings(names);
+        let table = RouteConfiguration { request_headers_to_remove, ..Default::default() };
+        self.body.extend(table.encode_to_vec());
     }
 
     /// Answers 421 for `hosts` and for any host that the table lacks. That tells a client to ask

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use isoline_envoy::Layout;
 use isoline_model::*;
 use isoline_resource::ResourceId;
 
@@ -61,11 +62,16 @@ fn contents(gateway: &Gateway) -> BTreeMap<&ResourceId, (Vec<u8>, &[ResourceId])
     gateway.resources.iter().map(|(id, it)| (id, (it.body.to_vec(), &*it.needs))).collect()
 }
 
-fn assert_equals_fresh(gateway: &Gateway, objects: &BTreeMap<usize, Object>, rng: &mut Rng) {
+fn assert_equals_fresh(
+    gateway: &Gateway,
+    layout: Layout,
+    objects: &BTreeMap<usize, Object>,
+    rng: &mut Rng,
+) {
     let mut all: Vec<_> =
         objects.iter().map(|(&n, it)| it.world.contribution(n, it.seed)).collect();
     rng.shuffle(&mut all);
-    let fresh = Gateway::with(all);
+    let fresh = Gateway::laid_out(layout, all);
     assert!(
         contents(gateway) == contents(&fresh),
         "{:?}\n{:?}",
@@ -75,8 +81,8 @@ fn assert_equals_fresh(gateway: &Gateway, objects: &BTreeMap<usize, Object>, rng
     assert_eq!(gateway.wanted, fresh.wanted);
 }
 
-fn run(rng: &mut Rng) {
-    let mut gateway = Gateway::new();
+fn run(layout: Layout, rng: &mut Rng) {
+    let mut gateway = Gateway::laid_out(layout, []);
     let mut objects = BTreeMap::<usize, Object>::new();
     let mut world = World(0);
     for _ in 0..12 {
@@ -102,12 +108,12 @@ fn run(rng: &mut Rng) {
             }
         }
         gateway.flush();
-        assert_equals_fresh(&gateway, &objects, rng);
+        assert_equals_fresh(&gateway, layout, &objects, rng);
     }
 
     objects.values().for_each(|object| gateway.remove(&object.contribution));
     gateway.flush();
-    assert_equals_fresh(&gateway, &BTreeMap::new(), rng);
+    assert_equals_fresh(&gateway, layout, &BTreeMap::new(), rng);
     let leaked = objects.values().filter(|it| Arc::strong_count(&it.contribution) > 1);
     assert_eq!(leaked.count(), 0);
 }
@@ -116,6 +122,14 @@ fn run(rng: &mut Rng) {
 fn incremental_equals_fresh() {
     for seed in 0..100 {
         println!("seed {seed}");
-        run(&mut Rng::with_seed(seed));
+        run(Layout::Standard, &mut Rng::with_seed(seed));
+    }
+}
+
+#[test]
+fn incremental_equals_fresh_with_shards() {
+    for seed in 0..20 {
+        println!("seed {seed}");
+        run(Layout::Sharded, &mut Rng::with_seed(seed));
     }
 }

@@ -8,5 +8,6 @@ mod changes;
 mod history;
 mod names;
 mod protection;
+mod sharded;
 mod support;
 mod wire;

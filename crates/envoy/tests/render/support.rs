@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use isoline_base::{Key, Kind, ObjectRef};
-use isoline_envoy::{Output, Renderer, Settings, assignment_id};
+use isoline_envoy::{Layout, Output, Renderer, Settings, assignment_id};
 use isoline_model::*;
 use isoline_resource::{Change, Resource, ResourceId, ResourceType};
 use serde_json::Value;
@@ -100,14 +100,16 @@ pub struct Gateway {
 impl Gateway {
     /// Past its first flush.
     pub fn new() -> Self {
-        let renderer = Renderer::new(Settings::default());
-        let mut gateway = Self { renderer, resources: BTreeMap::new(), wanted: BTreeSet::new() };
-        gateway.flush();
-        gateway
+        Self::laid_out(Layout::Standard, [])
     }
 
     pub fn with(contributions: impl IntoIterator<Item = Contribution>) -> Self {
-        let mut gateway = Self::new();
+        Self::laid_out(Layout::Standard, contributions)
+    }
+
+    pub fn laid_out(layout: Layout, contributions: impl IntoIterator<Item = Contribution>) -> Self {
+        let renderer = Renderer::new(Settings { layout, ..Settings::default() });
+        let mut gateway = Self { renderer, resources: BTreeMap::new(), wanted: BTreeSet::new() };
         contributions.into_iter().for_each(|contribution| drop(gateway.add(contribution)));
         gateway.flush();
         gateway

@@ -131,6 +131,9 @@ impl Pipeline {
         self.intake.lane.want(&wanted);
         self.cache.publish(changes);
         self.intake.lane.release(&released);
+        if let Some(advice) = self.renderer.take_advice() {
+            tracing::warn!("{advice}");
+        }
     }
 }
 

@@ -20,6 +20,10 @@ pub struct Args {
     #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, default_value_t = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub topology_aware_routing: bool,
+    /// `standard` for Contour's listeners and route tables, or `sharded`, in which one host's change
+    /// costs Envoy little however many there are.
+    #[arg(long, value_name = "LAYOUT", default_value_t)]
+    pub envoy_layout: isoline_envoy::Layout,
     #[command(flatten, next_help_heading = "Objects")]
     pub objects: Objects,
     #[command(flatten, next_help_heading = "xDS")]
@@ -243,6 +247,7 @@ impl Args {
             stats_address,
             enforced_health_address: self.protection.enforced_health_address(),
             turnover: self.protection.turnover(),
+            layout: self.envoy_layout,
             ..Default::default()
         }
     }

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, thread};
 
+use isoline_envoy::Layout;
 use isoline_pki::ServerTls;
-use isoline_xds::{Cache, Server};
+use isoline_xds::{Cache, Requirements, Server};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
@@ -108,6 +109,7 @@ async fn serve(args: &Args, running: &mut Running) -> Result<(), Error> {
     registry.register("isoline_build", "The version that is running", version);
 
     let mut options = xds_options(&args.xds)?;
+    options.requirements = requirements(args.envoy_layout);
     let admin_ports = open_admin_ports(&args.ports)?;
     let xds_address = SocketAddr::new(args.xds.xds_address, args.xds.xds_port);
     let xds_port = Port::claim(xds_address, "xds")?;
@@ -179,6 +181,14 @@ fn xds_options(flags: &args::Xds) -> Result<isoline_xds::Options, Error> {
         options.tls = Some(Arc::new(move || tls.current()));
     }
     Ok(options)
+}
+
+fn requirements(layout: Layout) -> Requirements {
+    Requirements {
+        oldest_envoy: layout.oldest_envoy(),
+        removable_secrets: layout == Layout::Sharded,
+        reason: format!("isoline serve runs with --envoy-layout={layout}"),
+    }
 }
 
 /// Pages that are given the same address share a listener.

@@ -6,6 +6,7 @@ mod demo;
 mod faults;
 mod files;
 mod protect;
+mod sharded;
 mod streams;
 mod support;
 mod topology;

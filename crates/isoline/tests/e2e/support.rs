@@ -1,7 +1,8 @@
 //! What the tests share: three Services, and ways to say where a request went.
 
 use isoline_lab::{
-    Certificate, Envoy, Finished, Lab, Request, Result, ensure, eventually, manifest,
+    Certificate, Envoy, Finished, Lab, Request, Result, ensure, eventually, isolated_with_each,
+    manifest,
 };
 
 /// The binary under test.
@@ -11,6 +12,14 @@ pub const ISOLINE: &str = env!("CARGO_BIN_EXE_isoline");
 pub const POD_PORT: u16 = 9000;
 
 const PODS: [(&str, &str); 3] = [("a", "10.244.0.1"), ("b", "10.244.0.2"), ("c", "10.244.0.3")];
+
+pub const SHARDED: &str = "--envoy-layout=sharded";
+
+/// Runs a whole test once for each layout, since both must route every request alike.
+#[track_caller]
+pub fn on_both_layouts(body: impl AsyncFnOnce(Lab) -> Result<()>) {
+    isolated_with_each(&["--envoy-layout=standard", SHARDED], body);
+}
 
 /// The Services `a`, `b` and `c` in `namespace`, with one pod each.
 pub fn services(namespace: &str) -> String {

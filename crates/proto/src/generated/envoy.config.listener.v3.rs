@@ -50,6 +50,12 @@ pub struct FilterChain {
     pub transport_socket: ::core::option::Option<
         super::super::core::v3::TransportSocket,
     >,
+    #[prost(message, optional, tag = "9")]
+    pub transport_socket_connect_timeout: ::core::option::Option<
+        super::super::super::super::google::protobuf::Duration,
+    >,
+    #[prost(string, tag = "7")]
+    pub name: ::prost::alloc::string::String,
 }
 impl ::prost::Name for FilterChain {
     const NAME: &'static str = "FilterChain";
@@ -92,12 +98,20 @@ pub struct Listener {
     pub name: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "2")]
     pub address: ::core::option::Option<super::super::core::v3::Address>,
+    #[prost(string, tag = "28")]
+    pub stat_prefix: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "3")]
     pub filter_chains: ::prost::alloc::vec::Vec<FilterChain>,
+    #[prost(message, optional, tag = "32")]
+    pub filter_chain_matcher: ::core::option::Option<
+        super::super::super::super::xds::r#type::matcher::v3::Matcher,
+    >,
     #[prost(message, repeated, tag = "9")]
     pub listener_filters: ::prost::alloc::vec::Vec<ListenerFilter>,
     #[prost(message, repeated, tag = "13")]
     pub socket_options: ::prost::alloc::vec::Vec<super::super::core::v3::SocketOption>,
+    #[prost(message, optional, tag = "26")]
+    pub bind_to_port: ::core::option::Option<bool>,
     #[prost(bool, tag = "31")]
     pub ignore_global_conn_limit: bool,
     #[prost(bool, tag = "35")]

@@ -430,6 +430,10 @@ pub struct RouteConfiguration {
     pub request_headers_to_add: ::prost::alloc::vec::Vec<
         super::super::core::v3::HeaderValueOption,
     >,
+    #[prost(string, repeated, tag = "8")]
+    pub request_headers_to_remove: ::prost::alloc::vec::Vec<
+        ::prost::alloc::string::String,
+    >,
     #[prost(bool, tag = "14")]
     pub ignore_port_in_host_matching: bool,
 }
@@ -441,5 +445,70 @@ impl ::prost::Name for RouteConfiguration {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "type.googleapis.com/envoy.config.route.v3.RouteConfiguration".into()
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ScopedRouteConfiguration {
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub route_configuration_name: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "3")]
+    pub key: ::core::option::Option<scoped_route_configuration::Key>,
+}
+/// Nested message and enum types in `ScopedRouteConfiguration`.
+pub mod scoped_route_configuration {
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Key {
+        #[prost(message, repeated, tag = "1")]
+        pub fragments: ::prost::alloc::vec::Vec<key::Fragment>,
+    }
+    /// Nested message and enum types in `Key`.
+    pub mod key {
+        #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+        pub struct Fragment {
+            #[prost(oneof = "fragment::Type", tags = "1")]
+            pub r#type: ::core::option::Option<fragment::Type>,
+        }
+        /// Nested message and enum types in `Fragment`.
+        pub mod fragment {
+            #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+            pub enum Type {
+                #[prost(string, tag = "1")]
+                StringKey(::prost::alloc::string::String),
+            }
+        }
+        impl ::prost::Name for Fragment {
+            const NAME: &'static str = "Fragment";
+            const PACKAGE: &'static str = "envoy.config.route.v3";
+            fn full_name() -> ::prost::alloc::string::String {
+                "envoy.config.route.v3.ScopedRouteConfiguration.Key.Fragment".into()
+            }
+            fn type_url() -> ::prost::alloc::string::String {
+                "type.googleapis.com/envoy.config.route.v3.ScopedRouteConfiguration.Key.Fragment"
+                    .into()
+            }
+        }
+    }
+    impl ::prost::Name for Key {
+        const NAME: &'static str = "Key";
+        const PACKAGE: &'static str = "envoy.config.route.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.config.route.v3.ScopedRouteConfiguration.Key".into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.config.route.v3.ScopedRouteConfiguration.Key"
+                .into()
+        }
+    }
+}
+impl ::prost::Name for ScopedRouteConfiguration {
+    const NAME: &'static str = "ScopedRouteConfiguration";
+    const PACKAGE: &'static str = "envoy.config.route.v3";
+    fn full_name() -> ::prost::alloc::string::String {
+        "envoy.config.route.v3.ScopedRouteConfiguration".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/envoy.config.route.v3.ScopedRouteConfiguration".into()
     }
 }

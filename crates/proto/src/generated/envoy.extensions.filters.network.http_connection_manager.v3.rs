@@ -22,13 +22,17 @@ pub struct HttpConnectionManager {
     >,
     #[prost(message, optional, tag = "14")]
     pub use_remote_address: ::core::option::Option<bool>,
+    #[prost(message, repeated, tag = "52")]
+    pub early_header_mutation_extensions: ::prost::alloc::vec::Vec<
+        super::super::super::super::super::config::core::v3::TypedExtensionConfig,
+    >,
     #[prost(bool, tag = "32")]
     pub preserve_external_request_id: bool,
     #[prost(message, optional, tag = "30")]
     pub normalize_path: ::core::option::Option<bool>,
     #[prost(bool, tag = "33")]
     pub merge_slashes: bool,
-    #[prost(oneof = "http_connection_manager::RouteSpecifier", tags = "3, 4")]
+    #[prost(oneof = "http_connection_manager::RouteSpecifier", tags = "3, 4, 31")]
     pub route_specifier: ::core::option::Option<http_connection_manager::RouteSpecifier>,
 }
 /// Nested message and enum types in `HttpConnectionManager`.
@@ -41,6 +45,8 @@ pub mod http_connection_manager {
         RouteConfig(
             super::super::super::super::super::super::config::route::v3::RouteConfiguration,
         ),
+        #[prost(message, tag = "31")]
+        ScopedRoutes(super::ScopedRoutes),
     }
 }
 impl ::prost::Name for HttpConnectionManager {
@@ -72,6 +78,130 @@ impl ::prost::Name for Rds {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.Rds"
+            .into()
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ScopedRoutes {
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "2")]
+    pub scope_key_builder: ::core::option::Option<scoped_routes::ScopeKeyBuilder>,
+    #[prost(message, optional, tag = "3")]
+    pub rds_config_source: ::core::option::Option<
+        super::super::super::super::super::config::core::v3::ConfigSource,
+    >,
+    #[prost(oneof = "scoped_routes::ConfigSpecifier", tags = "5")]
+    pub config_specifier: ::core::option::Option<scoped_routes::ConfigSpecifier>,
+}
+/// Nested message and enum types in `ScopedRoutes`.
+pub mod scoped_routes {
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct ScopeKeyBuilder {
+        #[prost(message, repeated, tag = "1")]
+        pub fragments: ::prost::alloc::vec::Vec<scope_key_builder::FragmentBuilder>,
+    }
+    /// Nested message and enum types in `ScopeKeyBuilder`.
+    pub mod scope_key_builder {
+        #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+        pub struct FragmentBuilder {
+            #[prost(oneof = "fragment_builder::Type", tags = "1")]
+            pub r#type: ::core::option::Option<fragment_builder::Type>,
+        }
+        /// Nested message and enum types in `FragmentBuilder`.
+        pub mod fragment_builder {
+            #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+            pub struct HeaderValueExtractor {
+                #[prost(string, tag = "1")]
+                pub name: ::prost::alloc::string::String,
+                #[prost(oneof = "header_value_extractor::ExtractType", tags = "3")]
+                pub extract_type: ::core::option::Option<
+                    header_value_extractor::ExtractType,
+                >,
+            }
+            /// Nested message and enum types in `HeaderValueExtractor`.
+            pub mod header_value_extractor {
+                #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
+                pub enum ExtractType {
+                    #[prost(uint32, tag = "3")]
+                    Index(u32),
+                }
+            }
+            impl ::prost::Name for HeaderValueExtractor {
+                const NAME: &'static str = "HeaderValueExtractor";
+                const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+                fn full_name() -> ::prost::alloc::string::String {
+                    "envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes.ScopeKeyBuilder.FragmentBuilder.HeaderValueExtractor"
+                        .into()
+                }
+                fn type_url() -> ::prost::alloc::string::String {
+                    "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes.ScopeKeyBuilder.FragmentBuilder.HeaderValueExtractor"
+                        .into()
+                }
+            }
+            #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+            pub enum Type {
+                #[prost(message, tag = "1")]
+                HeaderValueExtractor(HeaderValueExtractor),
+            }
+        }
+        impl ::prost::Name for FragmentBuilder {
+            const NAME: &'static str = "FragmentBuilder";
+            const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+            fn full_name() -> ::prost::alloc::string::String {
+                "envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes.ScopeKeyBuilder.FragmentBuilder"
+                    .into()
+            }
+            fn type_url() -> ::prost::alloc::string::String {
+                "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes.ScopeKeyBuilder.FragmentBuilder"
+                    .into()
+            }
+        }
+    }
+    impl ::prost::Name for ScopeKeyBuilder {
+        const NAME: &'static str = "ScopeKeyBuilder";
+        const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes.ScopeKeyBuilder"
+                .into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes.ScopeKeyBuilder"
+                .into()
+        }
+    }
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum ConfigSpecifier {
+        #[prost(message, tag = "5")]
+        ScopedRds(super::ScopedRds),
+    }
+}
+impl ::prost::Name for ScopedRoutes {
+    const NAME: &'static str = "ScopedRoutes";
+    const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+    fn full_name() -> ::prost::alloc::string::String {
+        "envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.ScopedRoutes"
+            .into()
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ScopedRds {
+    #[prost(message, optional, tag = "1")]
+    pub scoped_rds_config_source: ::core::option::Option<
+        super::super::super::super::super::config::core::v3::ConfigSource,
+    >,
+}
+impl ::prost::Name for ScopedRds {
+    const NAME: &'static str = "ScopedRds";
+    const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+    fn full_name() -> ::prost::alloc::string::String {
+        "envoy.extensions.filters.network.http_connection_manager.v3.ScopedRds".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.ScopedRds"
             .into()
     }
 }

@@ -157,6 +157,20 @@ impl ::prost::Name for UpstreamTlsContext {
 pub struct DownstreamTlsContext {
     #[prost(message, optional, tag = "1")]
     pub common_tls_context: ::core::option::Option<CommonTlsContext>,
+    #[prost(bool, tag = "10")]
+    pub disable_stateful_session_resumption: bool,
+    #[prost(oneof = "downstream_tls_context::SessionTicketKeysType", tags = "7")]
+    pub session_ticket_keys_type: ::core::option::Option<
+        downstream_tls_context::SessionTicketKeysType,
+    >,
+}
+/// Nested message and enum types in `DownstreamTlsContext`.
+pub mod downstream_tls_context {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum SessionTicketKeysType {
+        #[prost(bool, tag = "7")]
+        DisableStatelessSessionResumption(bool),
+    }
 }
 impl ::prost::Name for DownstreamTlsContext {
     const NAME: &'static str = "DownstreamTlsContext";
@@ -175,6 +189,10 @@ pub struct CommonTlsContext {
     pub tls_params: ::core::option::Option<TlsParameters>,
     #[prost(message, repeated, tag = "6")]
     pub tls_certificate_sds_secret_configs: ::prost::alloc::vec::Vec<SdsSecretConfig>,
+    #[prost(message, optional, tag = "16")]
+    pub custom_tls_certificate_selector: ::core::option::Option<
+        super::super::super::super::config::core::v3::TypedExtensionConfig,
+    >,
     #[prost(string, repeated, tag = "4")]
     pub alpn_protocols: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }

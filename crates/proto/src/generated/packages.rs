@@ -12,6 +12,13 @@ pub mod envoy {
                 include!("envoy.config.cluster.v3.rs");
             }
         }
+        pub mod common {
+            pub mod mutation_rules {
+                pub mod v3 {
+                    include!("envoy.config.common.mutation_rules.v3.rs");
+                }
+            }
+        }
         pub mod core {
             pub mod v3 {
                 include!("envoy.config.core.v3.rs");
@@ -93,6 +100,24 @@ pub mod envoy {
                 }
             }
         }
+        pub mod http {
+            pub mod early_header_mutation {
+                pub mod header_mutation {
+                    pub mod v3 {
+                        include!("envoy.extensions.http.early_header_mutation.header_mutation.v3.rs");
+                    }
+                }
+            }
+        }
+        pub mod matching {
+            pub mod common_inputs {
+                pub mod network {
+                    pub mod v3 {
+                        include!("envoy.extensions.matching.common_inputs.network.v3.rs");
+                    }
+                }
+            }
+        }
         pub mod retry {
             pub mod host {
                 pub mod previous_hosts {
@@ -111,6 +136,20 @@ pub mod envoy {
         }
         pub mod transport_sockets {
             pub mod tls {
+                pub mod cert_mappers {
+                    pub mod sni {
+                        pub mod v3 {
+                            include!("envoy.extensions.transport_sockets.tls.cert_mappers.sni.v3.rs");
+                        }
+                    }
+                }
+                pub mod cert_selectors {
+                    pub mod on_demand_secret {
+                        pub mod v3 {
+                            include!("envoy.extensions.transport_sockets.tls.cert_selectors.on_demand_secret.v3.rs");
+                        }
+                    }
+                }
                 pub mod v3 {
                     include!("envoy.extensions.transport_sockets.tls.v3.rs");
                 }
@@ -153,5 +192,19 @@ pub mod google {
     }
     pub mod rpc {
         include!("google.rpc.rs");
+    }
+}
+pub mod xds {
+    pub mod core {
+        pub mod v3 {
+            include!("xds.core.v3.rs");
+        }
+    }
+    pub mod r#type {
+        pub mod matcher {
+            pub mod v3 {
+                include!("xds.r#type.matcher.v3.rs");
+            }
+        }
     }
 }

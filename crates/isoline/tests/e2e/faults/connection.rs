@@ -7,13 +7,15 @@ use super::{
     envoy_at, hosts, metric_reaches, no_request_failed, reaches, site_replica, stat_reaches,
 };
 use crate::files::Site;
-use crate::support::{self, POD_PORT, check_urls, follows, nothing_rejected, root, secure_root};
+use crate::support::{
+    self, POD_PORT, check_urls, follows, nothing_rejected, on_both_layouts, root, secure_root,
+};
 
 const CONNECTED: &str = "control_plane.connected_state";
 
 #[test]
 fn kill_9_loses_no_request_and_envoy_learns_what_changed_meanwhile() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let before = web("10.244.1.1") + &root("old", "old.test", "a");
         let site = Site::start(&lab, &before, &[]).await?;
         let traffic = lab.traffic(lab.get("http://web.test/"));
@@ -61,7 +63,7 @@ fn both_ends_notice_a_silent_connection_and_envoy_catches_up() {
 
 #[test]
 fn an_envoy_that_moves_to_another_replica_downloads_no_resource() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let _pods = lab.backend(POD_PORT).await?;
         let secret = tls_secret("safe", &Certificate::self_signed(&["safe.test"])?);
         let secure = secret + &secure_root("safe", "safe.test", "safe", "b");

@@ -8,11 +8,13 @@ use tokio::time::interval;
 
 use super::{metric_reaches, no_request_failed, reaches, site_replica, stat_reaches};
 use crate::files::Site;
-use crate::support::{self, ISOLINE, POD_PORT, check_urls, follows, nothing_rejected, root};
+use crate::support::{
+    self, ISOLINE, POD_PORT, check_urls, follows, nothing_rejected, on_both_layouts, root,
+};
 
 #[test]
 fn a_route_that_flips_between_services_every_200_ms_loses_no_request() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let site = Site::start(&lab, &root("web", "web.test", "a"), &[]).await?;
         let clusters = site.envoy.stat("cluster_manager.active_clusters").await?;
         let traffic = lab.traffic(lab.get("http://web.test/"));

@@ -6,7 +6,8 @@ use isoline_lab::{Certificate, isolated};
 
 use super::Site;
 use crate::support::{
-    self, ISOLINE, POD_PORT, failed_saying, follows, nothing_rejected, presents, root, secure_root,
+    self, ISOLINE, POD_PORT, failed_saying, follows, nothing_rejected, on_both_layouts, presents,
+    root, secure_root,
 };
 
 /// Its mistake, a second colon, is on line 4.
@@ -14,7 +15,7 @@ const BROKEN: &str = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a: b\n";
 
 #[test]
 fn traffic_follows_files_that_are_written_replaced_added_and_removed() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let site = Site::start(&lab, "", &[]).await?;
         fs::write(lab.dir().join("site/routes.yaml"), root("web", "web.test", "a"))?;
         follows(&lab, &[("http://web.test/", "a")]).await?;
@@ -54,7 +55,7 @@ fn traffic_follows_a_config_map_whose_link_is_swapped() {
 
 #[test]
 fn a_rotated_certificate_is_presented_and_no_key_is_shown() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let old = Certificate::self_signed(&["web.test"])?;
         let new = Certificate::self_signed(&["web.test"])?;
         lab.write("site/secret.yaml", tls_secret("web", &old))?;

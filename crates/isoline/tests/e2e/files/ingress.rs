@@ -1,9 +1,9 @@
+use isoline_lab::Certificate;
 use isoline_lab::manifest::{ingress, tls_secret, with_metadata};
-use isoline_lab::{Certificate, isolated};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Site, serving};
-use crate::support::{backend, check_urls, nothing_rejected, presents, rules};
+use crate::support::{backend, check_urls, nothing_rejected, on_both_layouts, presents, rules};
 
 #[test]
 fn each_path_type_matches_as_kubernetes_defines_it() {
@@ -71,7 +71,7 @@ fn tls_leaves_plain_http_on_unless_an_annotation_says_otherwise() {
             format!("tls: [{{hosts: [{host}], secretName: {secret}}}]\n{}", rules(&host, "a"));
         with_metadata(&ingress(name, &spec), &format!("annotations: {{{annotations}}}"))
     };
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let certificate = Certificate::self_signed(&["both.test", "forced.test", "only.test"])?;
         let manifests = [
             tls_secret("web", &certificate),

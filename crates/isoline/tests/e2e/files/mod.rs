@@ -11,9 +11,9 @@ mod profiles;
 mod tls;
 mod upstreams;
 
-use isoline_lab::{Backend, Envoy, Isoline, Lab, Result, isolated};
+use isoline_lab::{Backend, Envoy, Isoline, Lab, Result};
 
-use crate::support::{self, ISOLINE, POD_PORT};
+use crate::support::{self, ISOLINE, POD_PORT, on_both_layouts};
 
 /// Isoline on the lab's folder `site`, an Envoy that is ready, and the pods.
 pub struct Site {
@@ -37,7 +37,7 @@ impl Site {
 /// Runs `body` against a [`Site`]. A ready Envoy has everything, so `body` need not wait.
 #[track_caller]
 fn serving(manifests: &[String], body: impl AsyncFnOnce(&Lab) -> Result<()>) {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let site = Site::start(&lab, &manifests.concat(), &[]).await?;
         body(&lab).await?;
         support::nothing_rejected(&site.envoy).await

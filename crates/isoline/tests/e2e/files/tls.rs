@@ -1,12 +1,14 @@
+use isoline_lab::Certificate;
 use isoline_lab::manifest::{object, proxy, tls_secret};
-use isoline_lab::{Certificate, isolated};
 
 use super::Site;
-use crate::support::{check, check_urls, nothing_rejected, presents, root, secure_root};
+use crate::support::{
+    check, check_urls, nothing_rejected, on_both_layouts, presents, root, secure_root,
+};
 
 #[test]
 fn each_host_is_served_under_its_own_certificate_and_only_that() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let one = Certificate::self_signed(&["one.test"])?;
         let wild = Certificate::self_signed(&["*.wild.test"])?;
         let manifests = [
@@ -15,6 +17,8 @@ fn each_host_is_served_under_its_own_certificate_and_only_that() {
             secure_root("one", "one.test", "one", "a"),
             secure_root("sharing", "sharing.test", "one", "b"),
             secure_root("wild", "*.wild.test", "wild", "c"),
+            secure_root("under", "www.wild.test", "one", "b"),
+            secure_root("deeper", "*.eu.wild.test", "wild", "a"),
             root("plain", "plain.test", "a"),
         ];
         let site = Site::start(&lab, &manifests.concat(), &[]).await?;
@@ -24,6 +28,11 @@ fn each_host_is_served_under_its_own_certificate_and_only_that() {
             (lab.get("https://ONE.test:8443/").sni("one.test"), "a"),
             (lab.get("https://sharing.test/"), "b"),
             (lab.get("https://eu.wild.test/"), "c"),
+            (lab.get("https://us.wild.test/").sni("eu.wild.test"), "c"),
+            (lab.get("https://www.wild.test/"), "b"),
+            (lab.get("https://fr.eu.wild.test/"), "a"),
+            (lab.get("https://www.wild.test/").sni("eu.wild.test"), "421"),
+            (lab.get("https://eu.wild.test/").sni("www.wild.test"), "421"),
             (lab.get("https://sharing.test/").sni("one.test"), "421"),
             (lab.get("https://plain.test/").sni("one.test"), "421"),
             (lab.get("https://one.test/").sni("eu.wild.test").http2(), "421"),
@@ -32,6 +41,7 @@ fn each_host_is_served_under_its_own_certificate_and_only_that() {
         ])
         .await?;
         presents(&lab, "https://one.test/", &one).await?;
+        presents(&lab, "https://www.wild.test/", &one).await?;
         presents(&lab, "https://eu.wild.test/", &wild).await?;
         let echo = lab.get("https://one.test/").echo().await?;
         assert_eq!(echo.header("x-forwarded-proto"), Some("https"));
@@ -46,7 +56,7 @@ fn plain_requests_are_redirected_unless_permitted() {
         routes:
           - services: [{name: a, port: 80}]
           - {conditions: [{prefix: /open}], permitInsecure: true, services: [{name: b, port: 80}]}";
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let secret = tls_secret("web", &Certificate::self_signed(&["web.test"])?);
         let _site = Site::start(&lab, &(secret + &proxy("web", spec)), &[]).await?;
         let redirect = lab.get("http://web.test/x?q=1").expect(301).await?;
@@ -57,7 +67,7 @@ fn plain_requests_are_redirected_unless_permitted() {
 
 #[test]
 fn a_missing_or_mismatched_secret_takes_down_only_its_host() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let good = Certificate::self_signed(&["good.test"])?;
         let key_pem = good.key_pem.clone();
         let mismatched = Certificate { key_pem, ..Certificate::self_signed(&["bad.test"])? };
@@ -83,7 +93,7 @@ fn a_missing_or_mismatched_secret_takes_down_only_its_host() {
 
 #[test]
 fn a_secret_of_another_namespace_needs_a_delegation() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let certificate = Certificate::self_signed(&["lent.test", "kept.test"])?;
         let grants = "
             delegations:

@@ -5,7 +5,7 @@ use tokio::task::JoinSet;
 
 use super::Site;
 use super::client::{Client, Protocol};
-use crate::support::{self, nothing_rejected};
+use crate::support::{self, nothing_rejected, on_both_layouts};
 
 const CHANCE: &str = "--envoy-goaway-chance=0.02";
 
@@ -25,7 +25,7 @@ async fn reconnections(protocol: Protocol, requests: usize) -> Result<Vec<usize>
 
 #[test]
 fn the_goaway_chance_closes_connections_at_its_rate_and_fails_no_request() {
-    isolated(async |lab| {
+    on_both_layouts(async |lab| {
         let site = Site::start(&lab, &[CHANCE], &[]).await?;
         let (http1, http2) = tokio::try_join!(
             reconnections(Protocol::Http1, 3000),

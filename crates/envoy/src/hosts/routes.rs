@@ -1,4 +1,4 @@
-//! One host of one listener: its routes in order, each encoded once.
+//! The routes of one host, in order and each encoded once.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::encode::route::Fragment;
 pub type Round = u32;
 
 #[derive(Default)]
-pub struct Host {
+pub struct Routes {
     /// In the order tried. Among equal matches, the winner is first.
     slots: Vec<Slot>,
     /// The contributions that give TLS settings.
@@ -39,7 +39,7 @@ impl Slot {
     }
 }
 
-impl Host {
+impl Routes {
     /// `removed` is sorted.
     pub fn update(
         &mut self,
@@ -87,7 +87,7 @@ impl Host {
     }
 
     /// Every route, served or not, with its contribution.
-    pub fn routes(&self) -> impl Iterator<Item = (&Contribution, &Route)> {
+    pub fn all(&self) -> impl Iterator<Item = (&Contribution, &Route)> {
         self.slots.iter().map(|slot| (&*slot.owner, slot.route()))
     }
 
@@ -97,7 +97,7 @@ impl Host {
         slots.filter_map(|slot| Some((&*slot.owner, slot.added, slot.fragment.as_ref()?)))
     }
 
-    pub fn has_routes(&self) -> bool {
+    pub fn is_routed(&self) -> bool {
         !self.slots.is_empty()
     }
 

@@ -1,0 +1,47 @@
+//! Listeners that accept nothing, and only keep the shared chain's certificates in Envoy.
+//!
+//! The shared chain fetches a certificate at its first handshake, which needs a control plane. With
+//! a list to fetch ahead, it would change and drain with every new host. Envoy has one subscription
+//! for each secret, so any other chain's list does as well.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use isoline_base::Str;
+use isoline_proto::envoy::config::listener::v3::{FilterChain, Listener};
+use isoline_resource::{Body, Resource, ResourceId, ResourceType, Transport};
+use prost::Message;
+
+use super::{address, tls};
+use crate::names;
+use crate::shard::Shard;
+use crate::transport::ByTransport;
+
+pub fn listener(shard: Shard, hosts: Box<[Str]>) -> Resource {
+    let need = |name: &Str| ResourceId { kind: ResourceType::Secret, name: name.clone() };
+    let needs = hosts.iter().map(need).collect();
+    let encode = move |transport| body(shard, &hosts, transport);
+    Resource {
+        id: ResourceId { kind: ResourceType::Listener, name: names::holder(shard) },
+        body: encode(Transport::Aggregated),
+        needs,
+        vary: Some(Arc::new(ByTransport(encode))),
+    }
+}
+
+fn body(shard: Shard, hosts: &[Str], transport: Transport) -> Body {
+    let chain = FilterChain {
+        transport_socket: Some(tls::on_demand(hosts, transport)),
+        ..Default::default()
+    };
+    let message = Listener {
+        name: names::holder(shard).to_string(),
+        // Never bound, but each listener must have an address of its own.
+        address: Some(address((Ipv4Addr::new(127, 254, 0, shard.0), 1).into())),
+        bind_to_port: Some(false),
+        stat_prefix: "certificates".into(),
+        filter_chains: vec![chain],
+        ..Default::default()
+    };
+    message.encode_to_vec().into()
+}

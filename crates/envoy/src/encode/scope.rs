@@ -1,0 +1,91 @@
+//! Scoped routes: how a request finds its shard.
+
+use isoline_base::Str;
+use isoline_model::{HeaderMatch, Listener, ListenerProtocol, PathMatch, RouteMatch, Text, ValueMatch};
+use isoline_proto::envoy::config::common::mutation_rules::v3::{HeaderMutation, header_mutation};
+use isoline_proto::envoy::config::core::v3::ConfigSource;
+use isoline_proto::envoy::config::route::v3::scoped_route_configuration::{Key, key};
+use isoline_proto::envoy::config::route::v3::{Route, ScopedRouteConfiguration};
+use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::scoped_routes::scope_key_builder::fragment_builder::{self, HeaderValueExtractor, header_value_extractor};
+use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::scoped_routes::{ConfigSpecifier, ScopeKeyBuilder, scope_key_builder};
+use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::{
+    HttpConnectionManager, ScopedRds, ScopedRoutes, http_connection_manager::RouteSpecifier,
+};
+use isoline_proto::envoy::extensions::http::early_header_mutation::header_mutation::v3 as early;
+use isoline_resource::{Resource, ResourceId, ResourceType};
+
+use super::route::{Fragment, respond};
+use super::{extension, headers, matching, resource};
+use crate::names;
+use crate::shard::Shard;
+
+/// Envoy overwrites these before it routes, so a client cannot choose them.
+const SHARD_HEADER: &str = "x-isoline-shard";
+const SERVER_NAME_HEADER: &str = "x-isoline-server-name";
+
+/// The headers that Envoy adds for its own use, and that no backend should see.
+pub fn headers(protocol: ListenerProtocol) -> &'static [&'static str] {
+    match protocol {
+        ListenerProtocol::Http => &[SHARD_HEADER],
+        ListenerProtocol::Https => &[SHARD_HEADER, SERVER_NAME_HEADER],
+    }
+}
+
+/// Leads from the key `table` to the table of that name.
+pub fn scope(table: Str) -> Resource {
+    let fragment =
+        key::Fragment { r#type: Some(key::fragment::Type::StringKey(table.to_string())) };
+    let message = ScopedRouteConfiguration {
+        name: table.to_string(),
+        route_configuration_name: table.to_string(),
+        key: Some(Key { fragments: vec![fragment] }),
+    };
+    Resource {
+        needs: [ResourceId { kind: ResourceType::Routes, name: table.clone() }].into(),
+        ..resource(ResourceType::Scopes, table, &message)
+    }
+}
+
+/// The part of a connection manager that sends each request to its shard of `listener`.
+pub fn routing(listener: &Listener, source: &ConfigSource) -> HttpConnectionManager {
+    let key = names::shard_prefix(listener).replace('%', "%%") + &Shard::of_request();
+    let values = [key, "%REQUESTED_SERVER_NAME%".into()];
+    let set = |(name, value): (&&str, _)| HeaderMutation {
+        action: Some(header_mutation::Action::Append(headers::overwrite(name, value))),
+    };
+    let mutations = headers(listener.protocol).iter().zip(values).map(set).collect();
+    let extractor = HeaderValueExtractor {
+        name: SHARD_HEADER.into(),
+        extract_type: Some(header_value_extractor::ExtractType::Index(0)),
+    };
+    let fragment = scope_key_builder::FragmentBuilder {
+        r#type: Some(fragment_builder::Type::HeaderValueExtractor(extractor)),
+    };
+    let scopes = ScopedRds { scoped_rds_config_source: Some(source.clone()) };
+    HttpConnectionManager {
+        early_header_mutation_extensions: vec![extension(
+            "isoline.shard",
+            &early::HeaderMutation { mutations },
+        )],
+        route_specifier: Some(RouteSpecifier::ScopedRoutes(ScopedRoutes {
+            // One name, so that all listeners share one subscription and one copy of the scopes.
+            name: "shards".into(),
+            scope_key_builder: Some(ScopeKeyBuilder { fragments: vec![fragment] }),
+            rds_config_source: Some(source.clone()),
+            config_specifier: Some(ConfigSpecifier::ScopedRds(scopes)),
+        })),
+        ..Default::default()
+    }
+}
+
+/// Answers 421 unless the connection was made for `host`, as a chain of its own would.
+pub fn server_name_guard(host: &Str) -> Fragment {
+    let other_name = HeaderMatch {
+        name: SERVER_NAME_HEADER.into(),
+        value: ValueMatch::Exact(Text { text: host.clone(), ignore_case: false }),
+        invert: true,
+        missing_as_empty: true,
+    };
+    let matches = RouteMatch::new(PathMatch::Prefix("/".into()), vec![other_name], Vec::new());
+    Fragment::bare(Route { r#match: Some(matching::route_match(&matches)), ..respond(421) })
+}
