@@ -16,6 +16,7 @@ mod manifest;
 mod metrics;
 mod source;
 mod tree;
+mod wait;
 mod watches;
 
 pub use error::{Error, FileError};

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 use std::{io, mem};
 
-use isoline_api::{Event, Sink};
+use isoline_api::Sink;
 use isoline_base::Key;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
@@ -17,6 +18,7 @@ use prometheus_client::registry::Registry;
 use crate::Error;
 use crate::metrics::Metrics;
 use crate::tree::Tree;
+use crate::wait::Wait;
 
 /// Follows manifest files until it is dropped.
 pub struct FileSource {
@@ -31,30 +33,25 @@ struct Mailbox {
 }
 
 impl FileSource {
-    /// Reads the files and folders at `paths`, and sends all their objects, the Secrets last, and
-    /// then [`Event::Synced`]. Blocks until then. If anything is broken, nothing is sent.
+    /// Reads the files and folders at `paths` on a thread of its own, and sends all their objects,
+    /// the Secrets last, and then [`Synced`](isoline_api::Event::Synced).
+    ///
+    /// It then calls `on_start`. If anything is broken, it calls that with the error instead, and
+    /// sends no more.
     pub fn start(
         paths: &[PathBuf],
         sink: Arc<dyn Sink>,
         registry: &mut Registry,
+        on_start: impl FnOnce(Result<(), Error>) + Send + 'static,
     ) -> Result<Self, Error> {
-        let mut worker = Worker::new(paths, Metrics::register(registry)).map_err(Error::Setup)?;
-        worker.tree.refresh();
-        while !worker.tree.try_start()? {
-            worker.wait();
-            worker.tree.refresh();
-        }
-        let mut events = worker.tree.events([]);
-        events.push(Event::Synced);
-        sink.send(events);
-
+        let worker = Worker::new(paths, sink, Metrics::register(registry)).map_err(Error::Setup)?;
         let mailbox = worker.mailbox.clone();
-        let thread = thread::Builder::new().name("files".into()).spawn(move || worker.run(&*sink));
+        let thread = thread::Builder::new().name("files".into()).spawn(|| worker.run(on_start));
         Ok(Self { mailbox, thread: Some(thread.map_err(Error::Setup)?) })
     }
 
     /// Asks for these Secrets again, and returns at once. Each that exists comes as an
-    /// [`Event::Fetched`], as soon as its document can be read.
+    /// [`Fetched`](isoline_api::Event::Fetched), as soon as its document can be read.
     pub fn fetch(&self, secrets: Vec<Key>) {
         self.mailbox.secrets.lock().extend(secrets);
         self.mailbox.wake();
@@ -88,8 +85,8 @@ struct Worker {
 }
 
 impl Worker {
-    fn new(paths: &[PathBuf], metrics: Metrics) -> io::Result<Self> {
-        let tree = Tree::new(paths, metrics)?;
+    fn new(paths: &[PathBuf], sink: Arc<dyn Sink>, metrics: Metrics) -> io::Result<Self> {
+        let tree = Tree::new(paths, sink, metrics)?;
         let poll = Poll::new()?;
         let inotify = tree.watches.descriptor();
         poll.registry().register(&mut SourceFd(&inotify), Token(0), Interest::READABLE)?;
@@ -98,23 +95,33 @@ impl Worker {
         Ok(Self { tree, poll, mailbox: Arc::new(mailbox) })
     }
 
-    fn wait(&mut self) {
+    /// False if the source has been dropped.
+    fn wait(&mut self, longest: Option<Duration>) -> bool {
+        let time = self.tree.idle_time().into_iter().chain(longest).min();
         // Only a signal makes this fail, and waking early is harmless.
-        let _ = self.poll.poll(&mut Events::with_capacity(2), self.tree.idle_time());
+        let _ = self.poll.poll(&mut Events::with_capacity(2), time);
+        !self.mailbox.stop.load(Ordering::Acquire)
     }
 
-    fn run(mut self, sink: &dyn Sink) {
+    fn run(mut self, on_start: impl FnOnce(Result<(), Error>)) {
         loop {
-            self.wait();
-            if self.mailbox.stop.load(Ordering::Acquire) {
+            // A second read of a file may have failed, with no event to come.
+            if !self.wait(Some(Wait::Retry.duration())) {
                 return;
             }
+            self.tree.refresh();
+            match self.tree.try_start() {
+                Ok(true) => break on_start(Ok(())),
+                Ok(false) => {}
+                Err(error) => return on_start(Err(error)),
+            }
+        }
+        // The start may have slept through a request for Secrets.
+        let mut longest = (!self.mailbox.secrets.lock().is_empty()).then_some(Duration::ZERO);
+        while self.wait(longest.take()) {
             let secrets = mem::take(&mut *self.mailbox.secrets.lock());
             self.tree.refresh();
-            let events = self.tree.events(secrets);
-            if !events.is_empty() {
-                sink.send(events);
-            }
+            self.tree.send(secrets);
         }
     }
 }

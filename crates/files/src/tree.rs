@@ -2,45 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, io, iter, mem};
 
-use isoline_api::Event;
+use isoline_api::Sink;
 use isoline_base::Key;
 
 use crate::catalog::Catalog;
 use crate::disk::{self, Target};
 use crate::location::{Location, is_hidden};
 use crate::metrics::Metrics;
+use crate::wait::Wait;
 use crate::watches::{Activity, Interest, Subject, WatchId, Watches};
 use crate::{Error, FileError};
 
 /// How often a batch takes in changes made while it was reading, so that they are sent together.
 const ROUNDS: usize = 3;
 
-/// Why a location will be looked at again even if no event comes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Wait {
-    /// Many editors, and git, save a file by removing it and then writing a new one.
-    Return,
-    /// A new file is about to be written, unless it is a hard link.
-    FirstWrite,
-    /// A writer has yet to close the file. When this runs out the file is reported, not read.
-    Close,
-    /// No event tells when an error such as a lack of descriptors has passed.
-    Retry,
-}
-
-impl Wait {
-    fn duration(self) -> Duration {
-        match self {
-            Self::Return | Self::FirstWrite => Duration::from_millis(100),
-            Self::Close => Duration::from_secs(10),
-            Self::Retry => Duration::from_secs(1),
-        }
-    }
-}
-
+#[derive(Clone)]
 struct Folder {
     real_path: PathBuf,
     watch: WatchId,
@@ -58,12 +38,12 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(roots: &[PathBuf], metrics: Metrics) -> io::Result<Self> {
+    pub fn new(roots: &[PathBuf], sink: Arc<dyn Sink>, metrics: Metrics) -> io::Result<Self> {
         let mut watches = Watches::new()?;
-        watches.changed.extend(roots.iter().enumerate().map(|(i, path)| Location::root(i, path)));
+        watches.changed.extend((0..).zip(roots).map(|(i, path)| Location::root(i, path)));
         Ok(Self {
             watches,
-            catalog: Catalog::new(metrics.clone()),
+            catalog: Catalog::new(sink, metrics.clone()),
             folders: BTreeMap::new(),
             waits: BTreeMap::new(),
             problems: BTreeMap::new(),
@@ -72,12 +52,12 @@ impl Tree {
         })
     }
 
-    /// Whether every file has been read once, or else the first problem.
+    /// Whether every file has been read and sent, or else the first problem.
     pub fn try_start(&mut self) -> Result<bool, Error> {
         if let Some((location, cause)) = self.problems.pop_first() {
-            return Err(Error::File { path: location.path().into(), cause });
+            return Err(Error::File { path: location.path(), cause });
         }
-        self.started = self.waits.is_empty();
+        self.started = self.waits.is_empty() && self.send([]);
         Ok(self.started)
     }
 
@@ -105,14 +85,15 @@ impl Tree {
         self.metrics.broken.set(self.problems.len() as i64);
     }
 
-    /// What the pipeline has yet to hear, including the answers for `secrets`.
-    pub fn events(&mut self, secrets: impl IntoIterator<Item = Key>) -> Vec<Event> {
+    /// Sends what the pipeline has yet to hear, including the answers for `secrets`. False while
+    /// the start is incomplete.
+    pub fn send(&mut self, secrets: impl IntoIterator<Item = Key>) -> bool {
         let is_leaving = |file: &Location| {
             let mut lineage = iter::successors(Some(file.clone()), Location::parent);
             lineage.any(|it| matches!(self.waits.get(&it), Some((Wait::Return, _))))
         };
         self.catalog.warn_of_duplicates(is_leaving);
-        self.catalog.events(secrets)
+        self.catalog.send(secrets)
     }
 
     fn visit(&mut self, location: &Location, work: &mut BTreeSet<Location>) {
@@ -122,7 +103,7 @@ impl Tree {
         let parent = match location.parent().map(|parent| self.folders.get(&parent)) {
             // It shares the fate of its folder, which is missing or unreadable.
             Some(None) => return,
-            parent => parent.flatten().map(|folder| folder.real_path.clone()),
+            parent => parent.flatten().cloned(),
         };
         let wait = match self.examine(location, parent, over, work) {
             Ok(None) => {
@@ -149,20 +130,29 @@ impl Tree {
     fn examine(
         &mut self,
         location: &Location,
-        parent: Option<PathBuf>,
+        parent: Option<Folder>,
         over: Option<Wait>,
         work: &mut BTreeSet<Location>,
     ) -> Result<Option<Wait>, FileError> {
-        let (folder, path) = match (parent, location.path().file_name()) {
-            (Some(parent), Some(name)) => (parent, name.into()),
-            _ => ("/".into(), std::path::absolute(location.path())?),
+        let (folder, path) = match &parent {
+            Some(parent) => (parent.real_path.clone(), location.name().into()),
+            None => ("/".into(), std::path::absolute(location.name())?),
         };
         let entry = folder.join(&path);
-        let has_content = self.catalog.has_files_within(location);
+        let has_content = self.catalog.files_within(location).next().is_some();
         self.folders.remove(location);
-        let outcome = self.watch(location, folder, &path).and_then(|found| match found {
+        let is_plain = |_: &Folder| entry.symlink_metadata().is_ok_and(|found| found.is_file());
+        let found = match parent.filter(is_plain) {
+            Some(parent) => {
+                self.watches.forget(location);
+                let activity = self.watches.activity_in(parent.watch, location.name());
+                Ok(Found::File(entry.clone(), activity))
+            }
+            None => self.watch(location, folder, &path),
+        };
+        let outcome = found.and_then(|found| match found {
             Found::Folder(folder) => self.list(location, folder, work).map(|()| None),
-            Found::File(real_path) => self.load(location, &real_path, over),
+            Found::File(real_path, activity) => self.load(location, &real_path, activity, over),
         });
         let Err(error) = outcome else { return outcome };
         if error.is_missing() {
@@ -173,7 +163,8 @@ impl Tree {
             }
             // A root that is gone, or a link that leads nowhere, is an error and not a deletion.
             if !location.is_root() && !entry.is_symlink() {
-                self.forget(self.watches.within(location));
+                self.forget_below(location);
+                self.forget(location);
                 return Ok(None);
             }
         }
@@ -205,12 +196,15 @@ impl Tree {
                         let watch = self.watches.add(&real_path)?;
                         interests.push(Interest { watch, subject: Subject::Itself });
                     }
-                    Found::File(real_path)
+                    Found::File(real_path, None)
                 }
             })
         });
         self.watches.set(location, interests);
-        found
+        Ok(match found? {
+            Found::File(real_path, _) => Found::File(real_path, self.watches.activity(location)),
+            folder => folder,
+        })
     }
 
     fn list(
@@ -232,7 +226,7 @@ impl Tree {
                 work.insert(location.child(&name));
             }
         }
-        work.extend(self.watches.within(location).into_iter().filter(|known| known != location));
+        work.extend(self.below(location));
         self.folders.insert(location.clone(), folder);
         Ok(())
     }
@@ -241,6 +235,7 @@ impl Tree {
         &mut self,
         location: &Location,
         real_path: &Path,
+        activity: Option<Activity>,
         over: Option<Wait>,
     ) -> Result<Option<Wait>, FileError> {
         self.forget_below(location);
@@ -251,7 +246,6 @@ impl Tree {
             Some(Wait::Close) => Err(FileError::Unfinished),
             _ => Ok(Some(Wait::Close)),
         };
-        let activity = self.watches.activity(location);
         match (activity, over) {
             (Some(Activity::Written), _) => return unfinished,
             (Some(Activity::Created), None | Some(Wait::Return)) => {
@@ -265,24 +259,27 @@ impl Tree {
         if self.watches.changed.contains(location) || (activity.is_some() && bytes.is_empty()) {
             return unfinished;
         }
-        self.catalog.load(location, &bytes).map_err(FileError::Parse)?;
+        self.catalog.load(location, bytes).map_err(FileError::Parse)?;
         Ok(None)
     }
 
-    fn forget_below(&mut self, location: &Location) {
-        let mut below = self.watches.within(location);
-        below.retain(|known| known != location);
-        self.forget(below);
+    /// Every location under `location` of which anything is known, some more than once.
+    fn below(&self, location: &Location) -> Vec<Location> {
+        let known = self.watches.within(location).chain(self.catalog.files_within(location));
+        let known = known.chain(location.among(&self.waits)).chain(location.among(&self.problems));
+        known.filter(|known| *known != location).cloned().collect()
     }
 
-    fn forget(&mut self, locations: Vec<Location>) {
-        for location in &locations {
-            self.watches.forget(location);
-            self.catalog.remove(location);
-            self.folders.remove(location);
-            self.waits.remove(location);
-            self.problems.remove(location);
-        }
+    fn forget_below(&mut self, location: &Location) {
+        self.below(location).iter().for_each(|known| self.forget(known));
+    }
+
+    fn forget(&mut self, location: &Location) {
+        self.watches.forget(location);
+        self.catalog.remove(location);
+        self.folders.remove(location);
+        self.waits.remove(location);
+        self.problems.remove(location);
     }
 
     fn report(&mut self, location: &Location, cause: FileError) {
@@ -298,5 +295,5 @@ impl Tree {
 
 enum Found {
     Folder(Folder),
-    File(PathBuf),
+    File(PathBuf, Option<Activity>),
 }

@@ -60,6 +60,7 @@ struct Watch {
 pub struct Watches {
     inotify: OwnedFd,
     by_id: HashMap<WatchId, Watch>,
+    /// A plain file in a folder has none: its folder's interest in its children covers it.
     interests: BTreeMap<Location, Vec<Interest>>,
     /// The locations that may differ from when they were last looked at.
     pub changed: BTreeSet<Location>,
@@ -123,14 +124,15 @@ impl Watches {
     }
 
     pub fn forget(&mut self, location: &Location) {
-        self.set(location, Vec::new());
-        self.interests.remove(location);
+        if self.interests.contains_key(location) {
+            self.set(location, Vec::new());
+            self.interests.remove(location);
+        }
     }
 
-    /// `location` and those under it, as far as they are known.
-    pub fn within(&self, location: &Location) -> Vec<Location> {
-        let following = self.interests.range(location..).map(|(known, _)| known);
-        following.take_while(|known| location.contains(known)).cloned().collect()
+    /// `location` and those under it, as far as they have interests.
+    pub fn within(&self, location: &Location) -> impl Iterator<Item = &Location> {
+        location.among(&self.interests)
     }
 
     /// What a writer is doing to the file that `location` leads to.
@@ -140,6 +142,11 @@ impl Watches {
         let entry = interests.iter().rposition(|it| matches!(it.subject, Subject::Entry(_)));
         let activity = |it: &Interest| self.by_id.get(&it.watch)?.activity.get(&it.subject);
         interests[entry.unwrap_or(0)..].iter().filter_map(activity).max().copied()
+    }
+
+    /// What a writer is doing to a plain file in a watched folder.
+    pub fn activity_in(&self, folder: WatchId, name: &OsStr) -> Option<Activity> {
+        self.by_id.get(&folder)?.activity.get(&Subject::Entry(name.into())).copied()
     }
 
     /// Takes every queued event into account.
@@ -183,6 +190,9 @@ impl Watch {
             Some(activity) => drop(self.activity.insert(subject, activity)),
             None if event.contains(ReadFlags::ATTRIB) => {}
             None => drop(self.activity.remove(&subject)),
+        }
+        if self.activity.is_empty() {
+            self.activity.shrink_to_fit();
         }
         changed.extend(affected);
     }

@@ -2,6 +2,7 @@
 
 mod compose;
 mod fields;
+mod json;
 mod names;
 mod node;
 mod object;

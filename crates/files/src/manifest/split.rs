@@ -5,7 +5,7 @@ use std::iter;
 
 use serde::de::IgnoredAny;
 
-use super::{ParseError, Parsed, Reason, compose};
+use super::{ParseError, Parsed, Reason, compose, json};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -51,6 +51,14 @@ pub struct Document<'a> {
 impl Document<'_> {
     pub fn digest(&self) -> u64 {
         xxhash_rust::xxh3::xxh3_64(self.text.as_bytes())
+    }
+
+    /// What it holds. Only its warnings are sure to have their lines.
+    pub fn read(&self) -> Result<Parsed, ParseError> {
+        json::read(self.text).map(Ok).unwrap_or_else(|| {
+            let mut parsed = Parsed::default();
+            self.parse(&mut parsed).map(|()| parsed)
+        })
     }
 
     /// Adds what it holds to `parsed`.

@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use isoline_api::{Event, Record, Sink};
+use isoline_base::{Key, Kind};
 use isoline_files::{Error, FileSource};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
@@ -14,6 +16,8 @@ use tempfile::TempDir;
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// The sink refuses a Service with this port or a higher one.
+pub const REFUSED: u16 = 60_000;
 
 pub fn service(name: &str, port: u16) -> String {
     format!(
@@ -30,9 +34,29 @@ pub fn secret(name: &str, key: &str) -> String {
 struct Collector {
     batches: Sender<Vec<String>>,
     gate: Arc<Mutex<()>>,
+    counts: Arc<Counts>,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    pub refusals: AtomicUsize,
+    /// How often the sink was asked for room. It has some every other time.
+    pub looks: AtomicUsize,
 }
 
 impl Sink for Collector {
+    fn admits(&self, _: &Key, record: &Record) -> bool {
+        !matches!(record, Record::Service(it) if it.ports.iter().any(|it| it.port >= REFUSED))
+    }
+
+    fn count_refusal(&self, _: Kind) {
+        self.counts.refusals.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn has_room_for_secrets(&self) -> bool {
+        self.counts.looks.fetch_add(1, Ordering::Relaxed) % 2 == 1
+    }
+
     fn send(&self, events: Vec<Event>) {
         let _ = self.batches.send(events.iter().map(describe).collect());
         drop(self.gate.lock());
@@ -58,6 +82,7 @@ pub struct Harness {
     /// While this is held, the source stops after its next batch.
     pub gate: Arc<Mutex<()>>,
     pub batches: Receiver<Vec<String>>,
+    pub counts: Arc<Counts>,
     registry: Registry,
     folder: TempDir,
 }
@@ -69,6 +94,7 @@ impl Harness {
             source: None,
             gate: Arc::default(),
             batches: mpsc::channel().1,
+            counts: Arc::default(),
             registry: Registry::default(),
             folder: TempDir::new().unwrap(),
         };
@@ -89,8 +115,12 @@ impl Harness {
         let roots: Vec<_> = roots.iter().map(|root| self.path(root)).collect();
         let batches;
         (batches, self.batches) = mpsc::channel();
-        let sink = Arc::new(Collector { batches, gate: self.gate.clone() });
-        self.source = Some(FileSource::start(&roots, sink, &mut self.registry)?);
+        let sink =
+            Arc::new(Collector { batches, gate: self.gate.clone(), counts: self.counts.clone() });
+        let (sender, started) = mpsc::channel();
+        let on_start = move |outcome| sender.send(outcome).unwrap();
+        self.source = Some(FileSource::start(&roots, sink, &mut self.registry, on_start)?);
+        started.recv_timeout(PATIENCE).unwrap()?;
         Ok(self.next())
     }
 

@@ -5,6 +5,7 @@ mod duplicates;
 mod harness;
 mod links;
 mod objects;
+mod scale;
 mod secrets;
 mod syntax;
 mod watching;

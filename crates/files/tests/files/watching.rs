@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
-use std::sync::mpsc::TryRecvError;
+use std::sync::mpsc::RecvError;
 
 use crate::harness::{Harness, secret, service};
 
@@ -27,7 +27,7 @@ fn a_broken_or_missing_file_stops_the_start() {
     let mut files = Harness::with(&[("root/a.yaml", &service("a", 1)), ("root/b.yaml", &broken)]);
     let error = files.start(&["root"]).unwrap_err().to_string();
     assert!(error.contains("root/b.yaml, line 7: "), "{error}");
-    assert_eq!(files.batches.try_recv(), Err(TryRecvError::Disconnected));
+    assert_eq!(files.batches.recv(), Err(RecvError));
     let error = files.start(&["absent"]).unwrap_err().to_string();
     assert!(error.contains("absent: cannot read it: No such file"), "{error}");
 }

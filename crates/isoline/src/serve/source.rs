@@ -8,6 +8,7 @@ use isoline_files::FileSource;
 use isoline_kube::{Cluster, Handle};
 use isoline_model::Report;
 use prometheus_client::registry::Registry;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -28,7 +29,18 @@ impl Source {
         shutdown: &CancellationToken,
     ) -> Result<Self, Error> {
         if !args.objects.from.is_empty() {
-            return Ok(Self::Files(FileSource::start(&args.objects.from, sink, registry)?));
+            let (sender, started) = oneshot::channel();
+            let on_start = |outcome| drop(sender.send(outcome));
+            let files = FileSource::start(&args.objects.from, sink, registry, on_start)?;
+            let shutdown = shutdown.clone();
+            tasks.spawn(async move {
+                if let Some(Ok(Err(error))) = shutdown.run_until_cancelled(started).await {
+                    return Err(error.into());
+                }
+                shutdown.cancelled().await;
+                Ok(())
+            });
+            return Ok(Self::Files(files));
         }
         let cluster = Cluster::connect(args.cluster_options(), registry).await?;
         let handle = cluster.handle();
