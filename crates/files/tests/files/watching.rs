@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
-use std::sync::mpsc::RecvError;
+use std::sync::mpsc::{RecvError, TryRecvError};
 
 use crate::harness::{Harness, secret, service};
 
