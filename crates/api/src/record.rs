@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use isoline_base::{Hints, Kind, Revision, Str};
 
-use crate::httpproxy;
+use crate::{Packed, httpproxy};
 
 /// One object, without its name.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +69,7 @@ impl fmt::Display for FieldFault {
 }
 
 /// The annotations that Isoline may read on an object's kind, sorted by their full names.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Annotations(pub Box<[(Str, Str)]>);
 
 impl Annotations {
@@ -87,7 +87,7 @@ pub struct HttpProxy {
     /// Its ingress class, from an annotation or else from its specification.
     pub class: Option<Str>,
     /// Its specification, less the fields in `faults`.
-    pub spec: httpproxy::Spec,
+    pub spec: Packed<httpproxy::Spec>,
     /// The fields that could not be read. Any makes the object invalid.
     pub faults: Box<[FieldFault]>,
 }
@@ -179,7 +179,7 @@ pub enum PortRef {
 }
 
 /// A Service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Service {
     /// Its TCP ports.
     pub ports: Box<[ServicePort]>,
@@ -194,7 +194,7 @@ pub struct Service {
 }
 
 /// A port of a Service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ServicePort {
     /// May be empty.
     pub name: Str,

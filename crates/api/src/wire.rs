@@ -10,14 +10,25 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 /// schema alone, so that an object that breaks one can still be read.
 macro_rules! objects {
     ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {$(
-        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(Clone, Debug, Default, PartialEq)]
+        #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
         #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
         $(#[$attribute])*
         pub struct $name { $($fields)* }
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                Self::deserialize($crate::wire::MapOnly(input))
+                // The other format is that of `Packed`, which does list the fields in order.
+                match input.is_human_readable() {
+                    true => Self::deserialize($crate::wire::MapOnly(input)),
+                    false => Self::deserialize(input),
+                }
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+                Self::serialize(self, output)
             }
         }
     )*};

@@ -15,6 +15,8 @@ use parking_lot::Mutex;
 const SHARDS: usize = 64;
 /// The table's reference plus one holder's.
 const LAST_HOLDER: Option<usize> = Some(2);
+/// A shard with more slots than this for each string shrinks.
+const MOST_SLOTS_EACH: usize = 4;
 
 struct Interner {
     hasher: RandomState,
@@ -35,6 +37,18 @@ impl Interner {
         let hash = self.hash(text);
         // The table itself uses the lowest and the highest bits.
         (hash, &self.shards[(hash >> 32) as usize % SHARDS])
+    }
+
+    /// Sizes a shard for what it holds. Left to itself it would never shrink, and would double
+    /// whenever removals had used up its free slots.
+    fn rebuild(&self, table: &mut HashTable<ArcStr>) {
+        let room = HashTable::with_capacity(table.len() + table.len() / 8 + 1);
+        for known in std::mem::replace(table, room) {
+            // Two holders that drop at the same instant each leave the entry to the other.
+            if ArcStr::strong_count(&known) != Some(1) {
+                table.insert_unique(self.hash(&known), known, |known| self.hash(known));
+            }
+        }
     }
 }
 
@@ -57,11 +71,7 @@ impl Str {
             return Self(known.clone());
         }
         if table.len() == table.capacity() {
-            // Two holders that drop at the same instant each leave the entry to the other.
-            table.retain(|known| ArcStr::strong_count(known) != Some(1));
-            // Room for as many again keeps this sweep rare.
-            let live = table.len();
-            table.reserve(live, |known| INTERNER.hash(known));
+            INTERNER.rebuild(&mut table);
         }
         let new = ArcStr::from(text);
         table.insert_unique(hash, new.clone(), |known| INTERNER.hash(known));
@@ -95,6 +105,9 @@ impl Drop for Str {
             && let Ok(entry) = table.find_entry(hash, |known| ArcStr::ptr_eq(known, &self.0))
         {
             entry.remove();
+            if table.num_buckets() > MOST_SLOTS_EACH * (table.len() + 2) {
+                INTERNER.rebuild(&mut table);
+            }
         }
     }
 }

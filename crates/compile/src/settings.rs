@@ -3,7 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use isoline_base::Str;
+use isoline_api::Record;
+use isoline_base::{Key, Kind, Str};
 use isoline_model::{GatewayId, Listener, ListenerProtocol};
 
 /// The class that is served when none is configured, beside objects that name none.
@@ -46,7 +47,20 @@ impl Settings {
         })
     }
 
-    pub(crate) fn serves_class(&self, class: Option<&Str>) -> bool {
+    /// Whether an object can affect anything. One that cannot counts as absent: it claims no
+    /// host, cannot be included and gets no verdict.
+    ///
+    /// A root outside the root namespaces is admitted, since its status must say so.
+    pub fn admits(&self, key: &Key, record: &Record) -> bool {
+        self.watches(&key.namespace)
+            && match record {
+                Record::HttpProxy(proxy) => self.serves_class(proxy.class.as_ref()),
+                Record::Ingress(ingress) => self.serves_class(ingress.class.as_ref()),
+                _ => record.kind() != Kind::Secret || self.is_root_namespace(&key.namespace),
+            }
+    }
+
+    fn serves_class(&self, class: Option<&Str>) -> bool {
         match class.filter(|class| !class.is_empty()) {
             None => self.classes.is_empty(),
             Some(class) if self.classes.is_empty() => *class == DEFAULT_CLASS,
@@ -54,7 +68,7 @@ impl Settings {
         }
     }
 
-    pub(crate) fn watches(&self, namespace: &Str) -> bool {
+    fn watches(&self, namespace: &Str) -> bool {
         self.namespaces.is_empty() || self.namespaces.contains(namespace)
     }
 

@@ -12,7 +12,7 @@ use super::metadata::{Identity, Metadata};
 use super::prune::prune;
 use super::{DecodeError, Decoded, Wire};
 use crate::record::{self, FieldFault, Grant, HttpProxy};
-use crate::{Record, delegation, httpproxy, schema};
+use crate::{Packed, Record, delegation, httpproxy, schema};
 
 pub type Proxy<'a> = Custom<'a, httpproxy::Spec>;
 pub type Delegation<'a> = Custom<'a, delegation::Spec>;
@@ -34,7 +34,7 @@ impl<'a> Wire<'a> for Proxy<'a> {
         Ok(Record::HttpProxy(Arc::new(HttpProxy {
             revision: self.metadata.revision(),
             class: self.metadata.class(&spec.ingress_class_name),
-            spec,
+            spec: Packed::new(&spec),
             faults: Box::default(),
         })))
     }
@@ -75,6 +75,7 @@ pub fn salvage_proxy(json: &[u8]) -> Result<Decoded, DecodeError> {
     let Object { metadata } = or_default(read_with_path(json), &mut faults);
     let spec: httpproxy::Spec = salvage_spec(json, &SCHEMA, &mut faults);
     let class = metadata.class(&spec.ingress_class_name);
+    let spec = Packed::new(&spec);
     let proxy = HttpProxy { revision: identity.revision, class, spec, faults: faults.into() };
     Ok(identity.with(Record::HttpProxy(Arc::new(proxy))))
 }

@@ -43,11 +43,22 @@ fn every_field_of_the_schema_reaches_the_record() {
         written.push(value.to_string());
         value
     });
-    let proxy = proxy(spec);
+    let proxy = proxy(spec.clone());
+    assert_eq!(proxy.spec.unpack(), serde_json::from_value(spec).unwrap());
     assert_eq!(faults(&proxy), [""; 0]);
     let held = format!("{:?}", proxy.spec);
     assert!(written.len() > 150 && written.iter().all(|value| held.contains(value)));
     assert!(!held.contains("false") && !held.contains("None"));
+}
+
+#[test]
+fn a_plain_host_is_packed_into_little_more_than_its_text() {
+    let proxy = proxy(json!({
+        "virtualhost": {"fqdn": "shop.example.com"},
+        "routes": [{"conditions": [{"prefix": "/"}], "services": [{"name": "web", "port": 80}]}],
+    }));
+    assert_eq!(proxy.spec.size() - "shop.example.com/web".len(), 50);
+    assert_eq!((size_of::<HttpProxy>(), size_of::<Record>()), (56, 80));
 }
 
 #[test]
@@ -64,7 +75,7 @@ fn absent_and_null_fields_take_the_defaults_of_the_schema() {
         "permitInsecure": null,
     }]}));
     assert_eq!(absent, null);
-    let route = &absent.spec.routes[0];
+    let route = &absent.spec.unpack().routes[0];
     assert_eq!(route.retry_policy.as_ref().unwrap().count, 1);
     assert_eq!(route.request_redirect_policy.as_ref().unwrap().status_code, 302);
     let slow_start = route.services[0].slow_start_policy.as_ref().unwrap();

@@ -8,21 +8,21 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use isoline_api::Event;
-use isoline_base::{Key, Kind, ObjectRef};
+use isoline_base::{Key, Kind, ObjectRef, Table};
 use isoline_model::{Contribution, Delta, Diagnostic, Report, Verdict};
-use slab::Slab;
 
-use self::readers::Readers;
+use self::readers::{Mark, Readers};
 use crate::store::{Context, Input, Store};
 use crate::unit::Unit;
 use crate::{Settings, httpproxy};
 
-type NodeId = usize;
+type NodeId = u32;
 
 /// A unit and its last outcome.
 struct Node {
     unit: Unit,
-    reads: Box<[Input]>,
+    /// Sorted.
+    reads: Box<[Mark]>,
     contributions: Box<[Arc<Contribution>]>,
     diagnostics: Box<[Diagnostic]>,
     children: Box<[NodeId]>,
@@ -39,18 +39,21 @@ pub struct Output {
     pub fetch: Vec<Key>,
     /// How many units were compiled.
     pub compiled: usize,
+    /// How many Secrets had their data dropped, since no unit reads them.
+    pub secrets_dropped: usize,
 }
 
 /// Turns events into changes of the model. After any sequence of events, the model is the one that
 /// a new compiler would make of the same objects.
 pub struct Compiler {
     store: Store,
-    nodes: Slab<Node>,
+    nodes: Table<NodeId, Node>,
+    newest: NodeId,
     readers: Readers,
     /// By depth, so that no unit is compiled only to be dropped by its parent.
     stale: BTreeSet<(usize, NodeId)>,
     /// Nodes that keep their previous outcome until a Secret arrives, for them or for their root.
-    pending: HashSet<NodeId>,
+    pending: BTreeSet<NodeId>,
     /// Objects whose verdict may have changed.
     unreported: BTreeSet<ObjectRef>,
     /// Secrets whose data may have no reader.
@@ -64,10 +67,11 @@ impl Compiler {
     pub fn new(settings: Settings) -> Self {
         Self {
             store: Store::new(settings),
-            nodes: Slab::new(),
+            nodes: Table::default(),
+            newest: 0,
             readers: Readers::default(),
             stale: BTreeSet::new(),
-            pending: HashSet::new(),
+            pending: BTreeSet::new(),
             unreported: BTreeSet::new(),
             doubtful_secrets: Vec::new(),
             synced: false,
@@ -110,7 +114,7 @@ impl Compiler {
         self.cancel_out();
         for key in mem::take(&mut self.doubtful_secrets) {
             if !self.readers.any(&Input::Object(Kind::Secret, key.clone())) {
-                self.store.withhold_secret(&key);
+                self.output.secrets_dropped += usize::from(self.store.withhold_secret(&key));
             }
         }
         if self.synced {
@@ -126,12 +130,19 @@ impl Compiler {
         self.synced && self.stale.is_empty() && self.pending.is_empty()
     }
 
+    /// How many objects of each kind it holds. A Secret counts only with its data.
+    pub fn held(&self) -> impl Iterator<Item = (Kind, usize)> {
+        self.store.held().into_iter()
+    }
+
     /// The verdict on a route object, as of the last [`Self::settle`]. `None` if it is unknown.
     pub fn verdict(&self, object: &ObjectRef) -> Option<Verdict> {
         let revision = self.store.revision(object)?;
         let mut units = self.judges_of(object).peekable();
         let diagnostics: BTreeSet<_> = if units.peek().is_none() {
-            httpproxy::orphan_diagnostics(&mut Context::new(&self.store), &object.key).collect()
+            httpproxy::orphan_diagnostics(&mut Context::new(&self.store), &object.key)
+                .into_iter()
+                .collect()
         } else {
             units.flat_map(|id| self.nodes[id].diagnostics.iter().cloned()).collect()
         };
@@ -139,7 +150,10 @@ impl Compiler {
     }
 
     fn units_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
-        self.readers.of(&Input::Object(object.kind, object.key.clone()))
+        let object = object.clone();
+        let readers = self.readers.of(&Input::Object(object.kind, object.key.clone()));
+        // Two inputs may share their readers.
+        readers.filter(move |&id| self.nodes[id].unit.object() == object)
     }
 
     fn judges_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
@@ -166,21 +180,28 @@ impl Compiler {
         if self.judges_of(&object).next().is_none() {
             self.unreported.insert(object);
         }
-        let id = self.nodes.insert(Node {
-            unit,
-            reads: Box::default(),
-            contributions: Box::default(),
-            diagnostics: Box::default(),
-            children: Box::default(),
-        });
-        self.set_reads(id, Box::new([own]));
+        while self.nodes.contains_key(&self.newest) {
+            self.newest = self.newest.wrapping_add(1);
+        }
+        let id = self.newest;
+        self.nodes.insert(
+            id,
+            Node {
+                unit,
+                reads: Box::default(),
+                contributions: Box::default(),
+                diagnostics: Box::default(),
+                children: Box::default(),
+            },
+        );
+        self.set_reads(id, vec![own]);
         self.stale.insert((depth, id));
         id
     }
 
     fn remove(&mut self, id: NodeId) {
-        self.set_reads(id, Box::default());
-        let node = self.nodes.remove(id);
+        self.set_reads(id, Vec::new());
+        let Some(node) = self.nodes.remove(&id) else { return };
         self.stale.remove(&(node.unit.depth(), id));
         self.pending.remove(&id);
         self.extend_delta(Vec::new(), node.contributions.into());
@@ -240,18 +261,8 @@ impl Compiler {
         }
     }
 
-    fn set_reads(&mut self, id: NodeId, new: Box<[Input]>) {
-        let old = mem::take(&mut self.nodes[id].reads);
-        for input in old.iter().filter(|input| new.binary_search(input).is_err()) {
-            self.readers.remove(input, id);
-            if let Input::Object(Kind::Secret, key) = input {
-                self.doubtful_secrets.push(key.clone());
-            }
-        }
-        for input in new.iter().filter(|input| old.binary_search(input).is_err()) {
-            self.readers.add(input, id);
-        }
-        self.nodes[id].reads = new;
+    fn set_reads(&mut self, id: NodeId, inputs: Vec<Input>) {
+        self.doubtful_secrets.extend(self.readers.replace(id, &mut self.nodes[id].reads, inputs));
     }
 
     /// Unchanged contributions keep their address and stay out of the delta.

@@ -1,54 +1,74 @@
 //! Which units read which inputs.
 
-use hashbrown::hash_map::Entry;
-use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+
+use isoline_base::{Key, Kind, Table};
 
 use super::NodeId;
 use crate::store::Input;
 
+/// Stands for an input in a third of its size: a hash under a key that nobody else knows. If two
+/// inputs ever shared one, a unit would be compiled once too often, and to the same outcome.
+///
+/// In halves, so that a node's number fits beside it without padding.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Mark([u32; 2]);
+
 #[derive(Default)]
 pub(super) struct Readers {
-    by_input: HashMap<Input, Set>,
-}
-
-/// Nearly every input has one reader, and a few have tens of thousands.
-enum Set {
-    One(NodeId),
-    Many(Box<HashSet<NodeId>>),
+    hasher: RandomState,
+    reads: BTreeSet<(Mark, NodeId)>,
+    /// The Secrets that have a reader, to name each when it loses its last.
+    secrets: Table<Mark, Key>,
 }
 
 impl Readers {
-    pub fn add(&mut self, input: &Input, reader: NodeId) {
-        let set = self.by_input.entry(input.clone()).or_insert(Set::One(reader));
-        match set {
-            Set::One(only) if *only == reader => {}
-            Set::One(only) => *set = Set::Many(Box::new([*only, reader].into())),
-            Set::Many(readers) => _ = readers.insert(reader),
+    /// Makes `reader` a reader of `inputs` in place of `marks`, which it updates. Returns the
+    /// Secrets that this leaves unread.
+    pub fn replace(
+        &mut self,
+        reader: NodeId,
+        marks: &mut Box<[Mark]>,
+        inputs: Vec<Input>,
+    ) -> Vec<Key> {
+        let mut new: Vec<_> = inputs.into_iter().map(|input| self.add(input, reader)).collect();
+        new.sort_unstable();
+        new.dedup();
+        let mut unread = Vec::new();
+        for &mark in marks.iter().filter(|mark| new.binary_search(mark).is_err()) {
+            self.reads.remove(&(mark, reader));
+            if self.of_mark(mark).next().is_none() {
+                unread.extend(self.secrets.remove(&mark));
+            }
         }
-    }
-
-    pub fn remove(&mut self, input: &Input, reader: NodeId) {
-        let Entry::Occupied(mut entry) = self.by_input.entry(input.clone()) else { return };
-        let emptied = match entry.get_mut() {
-            Set::One(only) => *only == reader,
-            Set::Many(readers) => readers.remove(&reader) && readers.is_empty(),
-        };
-        if emptied {
-            entry.remove();
-        }
+        *marks = new.as_slice().into();
+        unread
     }
 
     pub fn any(&self, input: &Input) -> bool {
-        self.by_input.contains_key(input)
+        self.of(input).next().is_some()
     }
 
-    /// In no particular order.
     pub fn of(&self, input: &Input) -> impl Iterator<Item = NodeId> + use<'_> {
-        let (one, many) = match self.by_input.get(input) {
-            None => (None, None),
-            Some(Set::One(only)) => (Some(only), None),
-            Some(Set::Many(readers)) => (None, Some(readers.iter())),
-        };
-        one.into_iter().chain(many.into_iter().flatten()).copied()
+        self.of_mark(self.mark(input))
+    }
+
+    fn of_mark(&self, mark: Mark) -> impl Iterator<Item = NodeId> + use<'_> {
+        self.reads.range((mark, NodeId::MIN)..=(mark, NodeId::MAX)).map(|&(_, reader)| reader)
+    }
+
+    fn add(&mut self, input: Input, reader: NodeId) -> Mark {
+        let mark = self.mark(&input);
+        self.reads.insert((mark, reader));
+        if let Input::Object(Kind::Secret, key) = input {
+            self.secrets.insert(mark, key);
+        }
+        mark
+    }
+
+    fn mark(&self, input: &Input) -> Mark {
+        let hash = self.hasher.hash_one(input);
+        Mark([(hash >> 32) as u32, hash as u32])
     }
 }

@@ -1,15 +1,15 @@
 //! Failing closed: what an HTTPProxy with an access rule answers while it cannot be served.
 
 use isoline_api::httpproxy::{self as wire, VirtualHost};
-use isoline_api::record::HttpProxy;
 use isoline_model::{Action, Route};
 
 use super::scope::Placed;
 use super::{Scope, UNAVAILABLE, conditions};
+use crate::store::Proxy;
 
 /// 503 on the proxy's matches, so that its requests cannot fall through to a broader route that
 /// lacks the rule. Nothing for a proxy without an access rule.
-pub(super) fn closed_routes(proxy: &HttpProxy, scope: &Scope) -> Vec<Placed> {
+pub(super) fn closed_routes(proxy: &Proxy<'_>, scope: &Scope) -> Vec<Placed> {
     let spec = &proxy.spec;
     // A field that cannot be read may be a misspelt access rule.
     let in_doubt = |within: &str| proxy.faults.iter().any(|fault| fault.path.starts_with(within));

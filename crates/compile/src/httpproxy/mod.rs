@@ -13,7 +13,6 @@ mod scope;
 mod survey;
 mod unsupported;
 
-use isoline_api::record::HttpProxy;
 use isoline_base::Key;
 use isoline_model::{Action, Diagnostic, HostTls, Reason, Route, Topic};
 
@@ -22,7 +21,7 @@ pub(crate) use self::root::compile_root;
 use self::scope::Placed;
 pub(crate) use self::scope::{Mode, Scope};
 use crate::policy::regex::RegexBudget;
-use crate::store::Context;
+use crate::store::{Context, Proxy};
 use crate::unit::Outcome;
 
 const BAD_GATEWAY: u16 = 502;
@@ -39,21 +38,19 @@ pub(crate) fn compile_included(context: &mut Context<'_>, key: &Key, scope: &Sco
         let fault = Diagnostic::new(Topic::IncludeError, Reason::IncludeCreatesCycle, message);
         return Outcome { diagnostics: vec![fault], ..Outcome::default() };
     }
-    compile_body(context, key, proxy, scope, None)
+    compile_body(context, key, &proxy, scope, None)
 }
 
 /// The verdict on an HTTPProxy that no root reaches.
-pub(crate) fn orphan_diagnostics(
-    context: &mut Context<'_>,
-    key: &Key,
-) -> impl Iterator<Item = Diagnostic> {
+pub(crate) fn orphan_diagnostics(context: &mut Context<'_>, key: &Key) -> Vec<Diagnostic> {
     let message = "this HTTPProxy is not part of a delegation chain from a root HTTPProxy";
     // A misspelt `virtualhost` makes an orphan, and then the spelling is the news.
-    let unreadable = context.own_proxy(key).into_iter().flat_map(unreadable_fields);
-    unreadable.chain([Diagnostic::new(Topic::Orphaned, Reason::Orphaned, message)])
+    let proxy = context.own_proxy(key);
+    let unreadable = proxy.iter().flat_map(unreadable_fields);
+    unreadable.chain([Diagnostic::new(Topic::Orphaned, Reason::Orphaned, message)]).collect()
 }
 
-fn unreadable_fields(proxy: &HttpProxy) -> impl Iterator<Item = Diagnostic> {
+fn unreadable_fields(proxy: &Proxy<'_>) -> impl Iterator<Item = Diagnostic> {
     proxy.faults.iter().map(|fault| Diagnostic::new(Topic::SpecError, Reason::FieldNotValid, fault))
 }
 
@@ -64,7 +61,7 @@ fn unreadable_fields(proxy: &HttpProxy) -> impl Iterator<Item = Diagnostic> {
 fn compile_body(
     context: &mut Context<'_>,
     key: &Key,
-    proxy: &HttpProxy,
+    proxy: &Proxy<'_>,
     scope: &Scope,
     tls: Option<HostTls>,
 ) -> Outcome {

@@ -1,21 +1,20 @@
 //! An HTTPProxy's virtual host.
 
 use isoline_api::httpproxy::{Tls, VirtualHost};
-use isoline_api::record::HttpProxy;
 use isoline_base::{Key, Str};
 use isoline_model::{Diagnostic, HostTls, Reason, Topic};
 
 use super::{Mode, Scope, compile_body, unreadable_fields, unsupported};
 use crate::policy::host::lower_case;
 use crate::policy::tls;
-use crate::store::Context;
+use crate::store::{Context, Proxy};
 use crate::unit::Outcome;
 
 /// Keeps a status short however many objects claim one host.
 const MOST_CLAIMANTS_NAMED: usize = 10;
 
 pub(crate) fn compile_root(context: &mut Context<'_>, key: &Key) -> Outcome {
-    let Some(proxy) = context.own_proxy(key) else { return Outcome::default() };
+    let Some(proxy) = &context.own_proxy(key) else { return Outcome::default() };
     let Some(virtual_host) = &proxy.spec.virtualhost else { return Outcome::default() };
     let refusal = |fault| {
         unreadable_fields(proxy).chain(unsupported::fields(&proxy.spec)).chain([fault]).collect()
@@ -72,7 +71,7 @@ fn permitted_host(
 fn admit(
     context: &mut Context<'_>,
     key: &Key,
-    proxy: &HttpProxy,
+    proxy: &Proxy<'_>,
     virtual_host: &VirtualHost,
     host: &Str,
     notes: &mut Vec<Diagnostic>,

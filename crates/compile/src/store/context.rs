@@ -1,12 +1,11 @@
 //! The only way for a unit to read an object.
 
-use isoline_api::record::{HttpProxy, Ingress, Service};
+use isoline_api::record::{Ingress, Service};
 use isoline_base::{Key, Kind, Str};
 
 use super::secrets::Vetted;
-use super::{Input, Store};
+use super::{Input, Proxy, Shape, Store};
 use crate::Settings;
-use crate::httpproxy::include_target;
 
 /// The answer about an object whose data the store may have dropped.
 pub(crate) enum Lookup<T> {
@@ -14,44 +13,6 @@ pub(crate) enum Lookup<T> {
     Absent,
     /// It exists and is being fetched. Whatever the unit returns is discarded.
     Pending,
-}
-
-/// All that an includer needs to know of an HTTPProxy.
-#[derive(PartialEq, Eq)]
-pub(crate) enum Shape {
-    Missing,
-    Root,
-    Child(Child),
-}
-
-/// An HTTPProxy that can be included.
-#[derive(PartialEq, Eq)]
-pub(crate) struct Child {
-    pub includes: Vec<Key>,
-    /// Its routes, services, conditions and includes, rounded up so that few edits change it.
-    pub weight: usize,
-}
-
-const LEAST_WEIGHT: usize = 16;
-
-impl Shape {
-    pub(super) fn of(key: &Key, proxy: Option<&HttpProxy>) -> Self {
-        match proxy.map(|proxy| &proxy.spec) {
-            None => Self::Missing,
-            Some(spec) if spec.virtualhost.is_some() => Self::Root,
-            Some(spec) => {
-                let of_routes = spec
-                    .routes
-                    .iter()
-                    .map(|route| 1 + route.conditions.len() + route.services.len());
-                let size = spec.includes.len() + of_routes.sum::<usize>();
-                Self::Child(Child {
-                    includes: spec.includes.iter().map(|each| include_target(key, each)).collect(),
-                    weight: size.next_power_of_two().max(LEAST_WEIGHT),
-                })
-            }
-        }
-    }
 }
 
 /// Reads the store for one unit, and records what it read.
@@ -66,11 +27,9 @@ impl<'a> Context<'a> {
         Self { store, reads: Vec::new(), pending: Vec::new() }
     }
 
-    /// The inputs read, sorted and without repeats, and the Secrets that were pending.
-    pub fn finish(mut self) -> (Box<[Input]>, Vec<Key>) {
-        self.reads.sort_unstable();
-        self.reads.dedup();
-        (self.reads.into(), self.pending)
+    /// The inputs read, and the Secrets that were pending.
+    pub fn finish(self) -> (Vec<Input>, Vec<Key>) {
+        (self.reads, self.pending)
     }
 
     pub fn settings(&self) -> &'a Settings {
@@ -78,9 +37,9 @@ impl<'a> Context<'a> {
     }
 
     /// For the proxy's own units only: the engine finds them among the readers of this input.
-    pub fn own_proxy(&mut self, key: &Key) -> Option<&'a HttpProxy> {
+    pub fn own_proxy(&mut self, key: &Key) -> Option<Proxy<'a>> {
         self.reads.push(Input::Object(Kind::HttpProxy, key.clone()));
-        self.store.proxies.get(key).map(AsRef::as_ref)
+        self.store.proxies.unpack(key)
     }
 
     /// As [`Self::own_proxy`], for an Ingress.
@@ -89,15 +48,15 @@ impl<'a> Context<'a> {
         self.store.ingresses.get(key).map(AsRef::as_ref)
     }
 
-    pub fn shape(&mut self, key: &Key) -> Shape {
+    pub fn shape(&mut self, key: &Key) -> Shape<'a> {
         self.reads.push(Input::Shape(key.clone()));
-        Shape::of(key, self.store.proxies.get(key).map(AsRef::as_ref))
+        self.store.proxies.shape(key)
     }
 
     /// The roots that claim `host`, sorted.
     pub fn claimants(&mut self, host: &Str) -> &'a [Key] {
         self.reads.push(Input::Claimants(host.clone()));
-        self.store.claimants_by_host.get(host).map_or(&[], |claimants| claimants)
+        self.store.proxies.claimants(host)
     }
 
     pub fn any_ingress_has_certificate_for(&mut self, host: &Str) -> bool {

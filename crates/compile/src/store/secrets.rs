@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
 use isoline_api::record::Secret;
-use isoline_base::Key;
+use isoline_base::{Key, Table};
 use isoline_model::Certificate;
 
 use super::Lookup;
@@ -15,7 +14,9 @@ pub(crate) type Vetted = Result<Arc<Certificate>, Arc<str>>;
 
 #[derive(Default)]
 pub(super) struct Secrets {
-    by_key: HashMap<Key, Entry>,
+    by_key: Table<Key, Entry>,
+    /// How many have their data.
+    held: usize,
 }
 
 struct Entry {
@@ -25,7 +26,7 @@ struct Entry {
 }
 
 enum Data {
-    Raw(Secret),
+    Raw(Box<Secret>),
     Vetted(Vetted),
 }
 
@@ -37,8 +38,10 @@ impl Secrets {
         if self.by_key.get(key).is_some_and(held) {
             return false;
         }
-        let data = Some(Box::new(RefCell::new(Data::Raw(secret))));
+        let data = Some(Box::new(RefCell::new(Data::Raw(Box::new(secret)))));
+        self.withhold(key);
         self.by_key.insert(key.clone(), Entry { digest, data });
+        self.held += 1;
         true
     }
 
@@ -49,13 +52,19 @@ impl Secrets {
     }
 
     pub fn remove(&mut self, key: &Key) -> bool {
+        self.withhold(key);
         self.by_key.remove(key).is_some()
     }
 
-    pub fn withhold(&mut self, key: &Key) {
-        if let Some(entry) = self.by_key.get_mut(key) {
-            entry.data = None;
-        }
+    /// Returns whether there was data to drop.
+    pub fn withhold(&mut self, key: &Key) -> bool {
+        let dropped = self.by_key.get_mut(key).is_some_and(|entry| entry.data.take().is_some());
+        self.held -= usize::from(dropped);
+        dropped
+    }
+
+    pub fn held(&self) -> usize {
+        self.held
     }
 
     pub fn certificate(&self, key: &Key) -> Lookup<Vetted> {

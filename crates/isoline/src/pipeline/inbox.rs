@@ -2,6 +2,8 @@
 //! number of objects and lets a source add to it without ever waiting for a compile.
 
 use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use hashbrown::HashMap;
 use isoline_api::record::Secret;
@@ -10,10 +12,15 @@ use isoline_base::{Key, ObjectRef};
 use isoline_xds::Rejection;
 use parking_lot::{Condvar, Mutex};
 
+/// Only a compile can say which Secrets are used, and a list may bring hundreds of MB meanwhile.
+const MOST_SECRET_BYTES: usize = 4 << 20;
+
 #[derive(Default)]
 pub(super) struct Inbox {
     batch: Mutex<Option<Batch>>,
     filled: Condvar,
+    /// In the queue, and in the batch that is being compiled.
+    secret_bytes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -23,14 +30,32 @@ pub(super) struct Batch {
     /// By content too, since a stale answer must not displace the one that is awaited.
     fetched: HashMap<(Key, u64), Secret>,
     synced: bool,
+    /// When its first event came.
+    pub since: Option<Instant>,
+    pub secret_bytes: usize,
     pub rejections_changed: bool,
     /// All that the other replicas' Envoys now reject, if that has changed.
     pub hearsay: Option<Vec<Rejection>>,
 }
 
 impl Inbox {
-    pub fn push(&self, events: Vec<Event>) {
-        self.edit(|batch| events.into_iter().for_each(|event| batch.add(event)));
+    pub fn push(&self, events: Vec<Event>, arrived: Instant) {
+        let secret_bytes = events.iter().map(secret_bytes).sum();
+        self.secret_bytes.fetch_add(secret_bytes, Ordering::Relaxed);
+        self.edit(|batch| {
+            batch.since.get_or_insert(arrived);
+            batch.secret_bytes += secret_bytes;
+            events.into_iter().for_each(|event| batch.add(event));
+        });
+    }
+
+    pub fn has_room_for_secrets(&self) -> bool {
+        self.secret_bytes.load(Ordering::Relaxed) < MOST_SECRET_BYTES
+    }
+
+    /// Notes that a batch's Secrets have each been kept or dropped.
+    pub fn release_secrets(&self, bytes: usize) {
+        self.secret_bytes.fetch_sub(bytes, Ordering::Relaxed);
     }
 
     pub fn note_rejections(&self) {
@@ -53,6 +78,13 @@ impl Inbox {
         change(self.batch.lock().get_or_insert_default());
         self.filled.notify_one();
     }
+}
+
+fn secret_bytes(event: &Event) -> usize {
+    let (Event::Apply(_, Record::Secret(secret)) | Event::Fetched(_, secret)) = event else {
+        return 0;
+    };
+    [&secret.certificate, &secret.private_key].into_iter().flatten().map(|pem| pem.len()).sum()
 }
 
 impl Batch {

@@ -1,6 +1,7 @@
 //! From a source's events to resources in the cache, with no I/O and no threads of its own.
 
 mod inbox;
+mod intake;
 mod lane;
 mod metrics;
 mod verdicts;
@@ -8,7 +9,7 @@ mod verdicts;
 use std::sync::Arc;
 use std::time::Instant;
 
-use isoline_api::{Event, Record, Sink};
+use isoline_api::Sink;
 use isoline_base::{Key, Kind};
 use isoline_compile::Compiler;
 use isoline_envoy::Renderer;
@@ -16,7 +17,8 @@ use isoline_model::Report;
 use isoline_xds::{Cache, Rejection};
 use prometheus_client::registry::Registry;
 
-use self::inbox::Inbox;
+use self::inbox::{Batch, Inbox};
+use self::intake::Intake;
 use self::lane::Lane;
 use self::metrics::Metrics;
 use self::verdicts::Verdicts;
@@ -42,13 +44,6 @@ pub struct Step {
     pub compiled: usize,
 }
 
-/// Splits a source's events: endpoints are published at once, and the rest is queued.
-struct Intake {
-    lane: Lane,
-    inbox: Arc<Inbox>,
-    metrics: Metrics,
-}
-
 impl Pipeline {
     /// A pipeline that publishes to `cache`.
     pub fn new(
@@ -61,12 +56,12 @@ impl Pipeline {
         let inbox = Arc::new(Inbox::default());
         let listener = inbox.clone();
         cache.on_rejections_changed(move || listener.note_rejections());
-        let lane = Lane::new(&compile, cache.clone());
+        let lane = Lane::new(&compile, cache.clone(), metrics.clone());
         Self {
-            compiler: Compiler::new(compile),
+            compiler: Compiler::new(compile.clone()),
             renderer: Renderer::new(render),
             verdicts: Verdicts::new(metrics.clone()),
-            intake: Arc::new(Intake { lane, inbox, metrics }),
+            intake: Arc::new(Intake { settings: compile, lane, inbox, metrics }),
             cache,
             published: false,
         }
@@ -100,18 +95,22 @@ impl Pipeline {
         if let Some(hearsay) = batch.hearsay.take() {
             self.verdicts.hearsay = hearsay;
         }
-        let rejections_changed = batch.rejections_changed;
+        let Batch { rejections_changed, secret_bytes, since, .. } = batch;
         for event in batch.into_events() {
             self.compiler.apply(event);
         }
-        let isoline_compile::Output { delta, mut reports, fetch, compiled } =
+        let isoline_compile::Output { delta, mut reports, fetch, compiled, secrets_dropped } =
             self.compiler.settle();
-        self.intake.metrics.compiled.inc_by(compiled as u64);
+        let Intake { inbox, metrics, .. } = &*self.intake;
+        inbox.release_secrets(secret_bytes);
+        metrics.compiled.inc_by(compiled as u64);
+        metrics.count_dropped(Kind::Secret, secrets_dropped);
+        self.compiler.held().for_each(|(kind, count)| metrics.set_held(kind, count));
         self.renderer.apply(&delta);
         let was_published = self.published;
         self.published |= self.compiler.is_complete();
         if self.published {
-            self.publish();
+            self.publish(since.unwrap_or(started));
         }
         // An object may have come to use a rejected resource, or stopped using it.
         let model_changed = !delta.added.is_empty() || !delta.removed.is_empty();
@@ -126,35 +125,13 @@ impl Pipeline {
     }
 
     /// A cluster never exists without its assignment.
-    fn publish(&mut self) {
+    fn publish(&mut self, since: Instant) {
         let isoline_envoy::Output { changes, wanted, released } = self.renderer.flush();
-        self.intake.lane.want(&wanted);
-        self.cache.publish(changes);
-        self.intake.lane.release(&released);
+        self.intake.lane.want(&wanted, since);
+        self.cache.publish_since(changes, since);
+        self.intake.lane.release(&released, since);
         if let Some(advice) = self.renderer.take_advice() {
             tracing::warn!("{advice}");
-        }
-    }
-}
-
-impl Sink for Intake {
-    fn send(&self, mut events: Vec<Event>) {
-        self.lane.apply(&events);
-        events.retain(|event| {
-            let kind = match event {
-                Event::Apply(key, Record::Malformed(kind, fault)) => {
-                    tracing::warn!(object = %format_args!("{kind} {key}"), "cannot be read, and counts as absent: {fault}");
-                    *kind
-                }
-                Event::Apply(_, record) => record.kind(),
-                Event::Delete(object) => object.kind,
-                Event::Fetched(..) | Event::Synced => return true,
-            };
-            self.metrics.count_event(kind);
-            kind != Kind::EndpointSlice
-        });
-        if !events.is_empty() {
-            self.inbox.push(events);
         }
     }
 }

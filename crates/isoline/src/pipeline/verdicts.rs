@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use hashbrown::HashMap;
-use isoline_base::ObjectRef;
+use isoline_base::{ObjectRef, Table};
 use isoline_envoy::Renderer;
 use isoline_model::{Diagnostic, Reason, Report, Topic, Verdict};
 use isoline_resource::{ResourceId, ResourceType};
@@ -17,7 +17,7 @@ const MOST_BLAMED: usize = 64;
 
 pub(super) struct Verdicts {
     /// Only those that have a diagnostic.
-    last: HashMap<ObjectRef, Verdict>,
+    last: Table<ObjectRef, Verdict>,
     rejected: BTreeMap<ObjectRef, BTreeSet<Diagnostic>>,
     /// Whom each standing rejection was traced to.
     culprits: HashMap<(ResourceId, String), Vec<ObjectRef>>,

@@ -1,10 +1,10 @@
 //! A pipeline with a source that the test controls.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use isoline::pipeline::{Pipeline, Step};
-use isoline_api::{Event, Record};
+use isoline_api::{Event, Record, Sink};
 use isoline_base::{Key, Kind, ObjectRef};
 use isoline_compile::Settings;
 use isoline_lab::Certificate;
@@ -23,6 +23,7 @@ pub type Resources<T> = BTreeMap<String, T>;
 pub struct Harness {
     pipeline: Pipeline,
     cache: Cache,
+    registry: Registry,
     /// What the source holds.
     pub objects: BTreeMap<ObjectRef, Record>,
     /// What a status writer would hold.
@@ -53,10 +54,10 @@ impl Harness {
     /// Before any event.
     pub fn new(settings: Settings) -> Self {
         let cache = Cache::new();
-        let pipeline =
-            Pipeline::new(settings, Default::default(), cache.clone(), &mut Registry::default());
+        let mut registry = Registry::default();
+        let pipeline = Pipeline::new(settings, Default::default(), cache.clone(), &mut registry);
         let (objects, verdicts, fetches) = Default::default();
-        Self { pipeline, cache, objects, verdicts, fetches }
+        Self { pipeline, cache, registry, objects, verdicts, fetches }
     }
 
     /// After a cold start on `events`.
@@ -131,6 +132,18 @@ impl Harness {
 
     pub fn is_published(&self) -> bool {
         self.pipeline.is_published()
+    }
+
+    pub fn sink(&self) -> Arc<dyn Sink> {
+        self.pipeline.intake()
+    }
+
+    /// The series of `metric` for `kind`.
+    pub fn count(&self, metric: &str, kind: Kind) -> usize {
+        let mut page = String::new();
+        prometheus_client::encoding::text::encode(&mut page, &self.registry).unwrap();
+        let series = format!("{metric}{{kind=\"{kind}\"}} ");
+        page.lines().find_map(|line| line.strip_prefix(&series)).unwrap().parse().unwrap()
     }
 
     pub fn versions(&self) -> Resources<String> {

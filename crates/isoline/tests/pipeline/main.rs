@@ -1,6 +1,7 @@
 //! The pipeline from events to the cache, with no cluster and no Envoy.
 #![cfg(test)]
 
+mod admission;
 mod fixtures;
 mod generator;
 mod harness;

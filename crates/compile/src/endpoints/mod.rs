@@ -1,24 +1,26 @@
 //! The addresses of each routed service port, kept apart from the compiler so that they never wait
 //! for it.
 
+mod pod_list;
+
 use std::net::SocketAddr;
 
-use hashbrown::HashMap;
-use isoline_api::record::{Endpoint, EndpointSlice};
+use isoline_api::record::EndpointSlice;
 use isoline_api::{Event, Record};
-use isoline_base::{Hints, Key, Kind, Str};
+use isoline_base::{Hints, Key, Kind, Str, Table};
 use isoline_model::{Endpoints, ServicePort};
 use smallvec::SmallVec;
 
+use self::pod_list::PodList;
 use crate::Settings;
 
 /// Joins EndpointSlices to the service ports that routes use.
 pub struct EndpointIndex {
     topology: bool,
-    by_service: HashMap<Key, Pods>,
-    service_by_slice: HashMap<Key, Str>,
+    by_service: Table<Key, Pods>,
+    service_by_slice: Table<Key, Str>,
     /// Apart, so that slices without hints pay nothing for them.
-    hints_by_slice: HashMap<Key, Box<[Hints]>>,
+    hints_by_slice: Table<Key, Box<[Hints]>>,
 }
 
 #[derive(Default)]
@@ -31,7 +33,7 @@ struct Pods {
 struct Slice {
     name: Str,
     ports: Box<[(Str, u16)]>,
-    endpoints: Box<[Endpoint]>,
+    endpoints: PodList,
 }
 
 impl EndpointIndex {
@@ -57,9 +59,14 @@ impl EndpointIndex {
         }
     }
 
+    /// How many slices it holds: those that name a Service.
+    pub fn held(&self) -> usize {
+        self.service_by_slice.len()
+    }
+
     /// Starts following `target`, and returns its addresses now.
     pub fn want(&mut self, target: ServicePort) -> Endpoints {
-        let pods = self.by_service.entry(target.service.clone()).or_default();
+        let pods = self.by_service.get_or_insert_with(target.service.clone(), Pods::default);
         if !pods.wanted_ports.contains(&target.port_name) {
             pods.wanted_ports.push(target.port_name.clone());
         }
@@ -74,15 +81,10 @@ impl EndpointIndex {
     }
 
     fn set_slice(&mut self, key: &Key, slice: Option<&EndpointSlice>) -> Vec<Endpoints> {
-        match slice.filter(|slice| self.topology && !slice.hints.is_empty()) {
-            Some(slice) => self.hints_by_slice.insert(key.clone(), slice.hints.clone()),
-            None => self.hints_by_slice.remove(key),
-        };
+        let hinted = slice.filter(|slice| self.topology && !slice.hints.is_empty());
+        self.hints_by_slice.set(key, hinted.map(|slice| slice.hints.clone()));
         let new_owner = slice.and_then(|slice| slice.service.clone());
-        let old_owner = match &new_owner {
-            Some(owner) => self.service_by_slice.insert(key.clone(), owner.clone()),
-            None => self.service_by_slice.remove(key),
-        };
+        let old_owner = self.service_by_slice.set(key, new_owner.clone());
         let former_owner = old_owner.filter(|old| Some(old) != new_owner.as_ref());
         let mut changed = Vec::new();
         for (owner, slice) in [(former_owner, None), (new_owner, slice)] {
@@ -93,7 +95,7 @@ impl EndpointIndex {
                 pods.slices.extend(slice.map(|slice| Slice {
                     name: key.name.clone(),
                     ports: slice.ports.clone(),
-                    endpoints: slice.endpoints.clone(),
+                    endpoints: PodList::new(&slice.endpoints),
                 }));
             });
             changed.extend(self.wanted_of(&service));
@@ -110,8 +112,9 @@ impl EndpointIndex {
     }
 
     fn edit(&mut self, service: &Key, change: impl FnOnce(&mut Pods)) {
-        let pods = self.by_service.entry(service.clone()).or_default();
+        let pods = self.by_service.get_or_insert_with(service.clone(), Pods::default);
         change(pods);
+        pods.slices.shrink_to_fit();
         if pods.slices.is_empty() && pods.wanted_ports.is_empty() && !pods.ipv6_first {
             self.by_service.remove(service);
         }
@@ -174,6 +177,8 @@ fn usable_hints(pods: &[Candidate<'_>]) -> Vec<Hints> {
 
 #[cfg(test)]
 mod tests {
+    use isoline_api::record::Endpoint;
+
     use super::*;
 
     fn slice(hints: &[Hints]) -> Event {
@@ -188,12 +193,12 @@ mod tests {
 
     #[test]
     fn a_service_without_hints_holds_nothing_for_them() {
-        // A name and two lists; an address and a flag.
-        assert_eq!((size_of::<Slice>(), size_of::<Endpoint>()), (5 * size_of::<usize>(), 18));
+        // A name and two lists.
+        assert_eq!(size_of::<Slice>(), 5 * size_of::<usize>());
         let mut index = EndpointIndex::new(&Settings::default());
         index.want(ServicePort { service: Key::new("default", "web"), port_name: Str::default() });
         assert_eq!(index.apply(&slice(&[]))[0].hints.capacity(), 0);
-        assert_eq!(index.hints_by_slice.capacity(), 0);
+        assert_eq!(index.hints_by_slice.allocated(), 0);
 
         let hinted = [Hints { zones: ["a".into()].into(), nodes: Box::default() }];
         assert_eq!(index.apply(&slice(&hinted))[0].hints, hinted);

@@ -1,0 +1,67 @@
+//! Where a source's events enter: endpoints are published at once, and the rest is queued.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use isoline_api::{Event, Record, Sink};
+use isoline_base::{Key, Kind, ObjectRef};
+use isoline_compile::Settings;
+
+use super::inbox::Inbox;
+use super::lane::Lane;
+use super::metrics::Metrics;
+
+pub(super) struct Intake {
+    pub settings: Settings,
+    pub lane: Lane,
+    pub inbox: Arc<Inbox>,
+    pub metrics: Metrics,
+}
+
+impl Sink for Intake {
+    fn send(&self, mut events: Vec<Event>) {
+        let arrived = Instant::now();
+        events.iter_mut().for_each(|event| self.screen(event));
+        self.lane.apply(&events, arrived);
+        events.retain(|event| {
+            let kind = match event {
+                Event::Apply(key, Record::Malformed(kind, fault)) => {
+                    tracing::warn!(object = %format_args!("{kind} {key}"), "cannot be read, and counts as absent: {fault}");
+                    *kind
+                }
+                Event::Apply(_, record) => record.kind(),
+                Event::Delete(object) => object.kind,
+                Event::Fetched(..) | Event::Synced => return true,
+            };
+            self.metrics.count_event(kind);
+            kind != Kind::EndpointSlice
+        });
+        if !events.is_empty() {
+            self.inbox.push(events, arrived);
+        }
+    }
+
+    fn admits(&self, key: &Key, record: &Record) -> bool {
+        self.settings.admits(key, record)
+    }
+
+    fn count_refusal(&self, kind: Kind) {
+        self.metrics.count_dropped(kind, 1);
+    }
+
+    fn has_room_for_secrets(&self) -> bool {
+        self.inbox.has_room_for_secrets()
+    }
+}
+
+impl Intake {
+    /// A source need not ask first. What is not admitted is a deletion, as it may have been ours.
+    fn screen(&self, event: &mut Event) {
+        if let Event::Apply(key, record) = event
+            && !self.admits(key, record)
+        {
+            self.count_refusal(record.kind());
+            *event = Event::Delete(ObjectRef::new(record.kind(), key.clone()));
+        }
+    }
+}
