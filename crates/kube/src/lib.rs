@@ -28,7 +28,6 @@ mod rate;
 mod secrets;
 mod source;
 mod status;
-mod table;
 #[cfg(test)]
 mod tests;
 

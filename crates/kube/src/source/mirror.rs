@@ -4,15 +4,13 @@ use std::hash::{DefaultHasher, Hasher};
 use std::mem;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
 use isoline_api::{Event, Sink};
-use isoline_base::{Key, Kind, ObjectRef};
+use isoline_base::{Key, Kind, ObjectRef, Table};
 use tokio::sync::oneshot;
 
 use super::{Consumer, Identity, Reader, is_before};
 use crate::metrics::Metrics;
 use crate::status::Board;
-use crate::table::release_spare_room;
 
 /// The most events held back, which bounds both memory and the time that the sink takes.
 const BATCH: usize = 32;
@@ -68,10 +66,12 @@ impl Refusals {
     }
 }
 
+const _: () = assert!(size_of::<(Key, Stamp)>() <= 24);
+
 /// The objects of one watch, as far as the sink has been told of them.
 pub(crate) struct Mirror {
     kind: Kind,
-    known: HashMap<Key, Stamp>,
+    known: Table<Key, Stamp>,
     /// Whether anything was known when the current list began.
     relisting: bool,
     refusals: Refusals,
@@ -96,7 +96,7 @@ impl Mirror {
         let (sender, complete) = oneshot::channel();
         let mirror = Self {
             kind,
-            known: HashMap::new(),
+            known: Table::default(),
             relisting: false,
             refusals: Refusals::default(),
             batch: Vec::new(),
@@ -146,17 +146,11 @@ impl Mirror {
             self.flush();
         }
     }
-
-    fn announce_deletion(&mut self, key: Key) {
-        let object = ObjectRef::new(self.kind, key);
-        self.board.forget(&object);
-        self.push(Event::Delete(object));
-    }
 }
 
 impl Reader for Mirror {
     fn begin_list(&mut self) {
-        self.known.values_mut().for_each(|stamp| stamp.set_seen(false));
+        self.known.iter_mut().for_each(|(_, stamp)| stamp.set_seen(false));
         self.relisting = !self.known.is_empty();
         self.refusals.newest.clear();
         self.refusals.uncounted = 0;
@@ -183,11 +177,10 @@ impl Reader for Mirror {
 
 impl Consumer for Mirror {
     fn end_list(&mut self) {
-        let gone = self.known.extract_if(|_, stamp| !stamp.is_seen());
-        for key in gone.map(|(key, _)| key).collect::<Vec<_>>() {
-            self.announce_deletion(key);
+        let gone = self.known.iter().filter(|(_, stamp)| !stamp.is_seen());
+        for key in gone.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            self.deleted(key);
         }
-        release_spare_room(&mut self.known);
         self.flush();
         self.count_refusals();
         self.metrics.count_list(self.kind);
@@ -205,8 +198,9 @@ impl Consumer for Mirror {
 
     fn deleted(&mut self, key: Key) {
         if self.known.remove(&key).is_some() {
-            self.announce_deletion(key);
-            release_spare_room(&mut self.known);
+            let object = ObjectRef::new(self.kind, key);
+            self.board.forget(&object);
+            self.push(Event::Delete(object));
         }
     }
 

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use isoline_base::{Kind, ObjectRef, Revision};
+use isoline_base::{Kind, ObjectRef, Revision, Table};
 use isoline_model::Report;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
@@ -14,7 +13,6 @@ use super::Addresses;
 use super::entry::{Entry, Wanted};
 use super::queue::{Lane, Queue};
 use super::shape::Observed;
-use crate::table::release_spare_room;
 
 /// Shared by the watches, the compiler and the writer. Its lock is never held across I/O.
 pub(crate) struct Board {
@@ -25,9 +23,9 @@ pub(crate) struct Board {
 
 #[derive(Default)]
 struct State {
-    entries: HashMap<ObjectRef, Entry>,
+    entries: Table<ObjectRef, Entry>,
     /// The objects that need no entry, which at rest is nearly all of them.
-    settled: HashMap<ObjectRef, Observed>,
+    settled: Table<ObjectRef, Observed>,
     addresses: Option<Arc<Addresses>>,
     /// Present while this replica leads.
     queue: Option<Queue>,
@@ -107,7 +105,7 @@ impl Board {
         state.term += 1;
         state.writing = 0;
         state.queue = leading.then(Queue::default);
-        for entry in state.entries.values_mut() {
+        for (_, entry) in state.entries.iter_mut() {
             (entry.ticket, entry.writing, entry.fresh, entry.setbacks) = (None, false, false, 0);
         }
         state.queue_backlog();
@@ -162,7 +160,7 @@ impl Board {
         let mut state = self.state.lock();
         let State { entries, settled, .. } = &mut *state;
         let revive = || settled.remove(object).map(Entry::revived).unwrap_or_default();
-        change(entries.entry(object.clone()).or_insert_with(revive));
+        change(entries.get_or_insert_with(object.clone(), revive));
         state.reconsider(object);
         self.publish(&state);
     }
@@ -201,22 +199,22 @@ impl State {
         let settled = entry.settled();
         if settled.is_some() || (entry.observed.is_none() && entry.wanted.is_none()) {
             self.entries.remove(object);
-            self.settled.extend(settled.map(|observed| (object.clone(), observed)));
-            release_spare_room(&mut self.entries);
-            release_spare_room(&mut self.settled);
+            self.settled.set(object, settled);
         }
     }
 
     /// Brings the queue in line with every entry, after a change that concerns them all.
     fn queue_backlog(&mut self) {
         let Some(queue) = &mut self.queue else { return };
-        let outdated = self.settled.extract_if(|object, observed| {
-            Entry::revived(*observed).needs_write(object.kind, self.addresses.as_deref())
-        });
-        self.entries.extend(outdated.map(|(object, observed)| (object, Entry::revived(observed))));
-        release_spare_room(&mut self.settled);
+        let addresses = self.addresses.as_deref();
+        let all = self.settled.iter().map(|(object, observed)| (object, Entry::revived(*observed)));
+        let outdated = all.filter(|(object, entry)| entry.needs_write(object.kind, addresses));
+        for (object, entry) in outdated.map(|(it, entry)| (it.clone(), entry)).collect::<Vec<_>>() {
+            self.settled.remove(&object);
+            self.entries.insert(object, entry);
+        }
         for (object, entry) in self.entries.iter_mut().filter(|(_, entry)| !entry.writing) {
-            if !entry.needs_write(object.kind, self.addresses.as_deref()) {
+            if !entry.needs_write(object.kind, addresses) {
                 entry.ticket.take().into_iter().for_each(|ticket| queue.remove(ticket));
             } else if entry.ticket.is_none() {
                 entry.ticket = Some(queue.push(object.clone(), Lane::Backlog));
