@@ -9,23 +9,24 @@ mod generator;
 mod options;
 mod procfs;
 mod profile;
+mod real_envoy;
 mod report;
 mod scenarios;
+mod setting;
 mod stats;
 mod subject;
 mod wait;
 mod world;
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 use isoline_lab::{Lab, tools};
 
-use crate::options::{Options, Scenario, Source};
-use crate::report::Report;
+use crate::options::{ENVOYS, Options, Section};
+use crate::report::{Page, Report};
 
 fn main() -> ExitCode {
     match measure_in_lab() {
@@ -39,75 +40,58 @@ fn main() -> ExitCode {
 
 fn measure_in_lab() -> Result<()> {
     let options = Options::parse().checked()?;
-    let report = describe_run(&options)?;
-    if options.write {
-        page_with("")?;
-    }
+    let page =
+        options.write.then(|| Page::in_folder(tools::project_root().join("docs"))).transpose()?;
     isoline_lab::isolated_main(async |lab| {
         // One thread, so that the benchmark never takes more than one core from the subject.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        tokio::task::spawn_blocking(move || runtime.block_on(measure(lab, options, report))).await?
+        tokio::task::spawn_blocking(move || runtime.block_on(measure(&lab, &options, page))).await?
     })
 }
 
-async fn measure(lab: Lab, options: Options, mut report: Report) -> Result<()> {
-    for &hosts in &options.hosts {
-        let outcome = scenarios::run(&lab, &options, hosts, &mut report).await;
-        if outcome.is_err() {
-            eprintln!("The run broke. Its figures until then:\n\n{}", report.markdown());
-        }
-        outcome.with_context(|| format!("at {hosts} hosts"))?;
+/// Runs each chosen section, whatever became of those before it.
+async fn measure(lab: &Lab, options: &Options, page: Option<Page>) -> Result<()> {
+    if options.load {
+        return scenarios::load_clusters(lab, options).await;
     }
-    let results = report.markdown();
-    println!("{results}");
-    if options.write {
-        fs::write(page_path(), page_with(&results)?).context("cannot write the results")?;
+    let mut broken = Vec::new();
+    for &section in &options.only {
+        let started = Instant::now();
+        eprintln!("section {}", section.name());
+        if let Err(error) = measure_section(lab, options, section, page.as_ref()).await {
+            eprintln!("  it broke: {error:#}");
+            broken.push(format!("{}: {error:#}", section.name()));
+        }
+        eprintln!("  {} s", started.elapsed().as_secs());
+    }
+    ensure!(broken.is_empty(), "these sections broke:\n{}", broken.join("\n"));
+    Ok(())
+}
+
+async fn measure_section(
+    lab: &Lab,
+    options: &Options,
+    section: Section,
+    page: Option<&Page>,
+) -> Result<()> {
+    let isoline = report_of(lab, &Options { subject: None, ..options.clone() }, section).await?;
+    println!("{}", isoline.markdown());
+    if let Some(page) = page {
+        page.write(section, &isoline)?;
+    }
+    if options.subject.is_some() {
+        println!("{}", report_of(lab, options, section).await?.markdown_against(&isoline));
     }
     Ok(())
 }
 
-fn page_path() -> PathBuf {
-    tools::project_root().join("docs/performance.md")
-}
-
-fn page_with(results: &str) -> Result<String> {
-    let page = fs::read_to_string(page_path()).map_err(Into::into);
-    let spliced = page.and_then(|page| report::splice(&page, results));
-    spliced.with_context(|| format!("cannot put results in {}", page_path().display()))
-}
-
-fn describe_run(options: &Options) -> Result<Report> {
-    let mut report = Report::default();
-    let Options { envoys, changes, .. } = options;
-    let hosts: Vec<_> = options.hosts.iter().map(usize::to_string).collect();
-    let source = if options.source == Source::Files { " --source files" } else { "" };
-    let flags =
-        format!("--hosts {} --envoys {envoys} --changes {changes}{source}", hosts.join(","));
-    report.note("Command", format!("`cargo xtask bench {flags}`"));
-    report.note("Hardware", procfs::hardware()?);
-    report.note("Isoline", version(&options.isoline)?);
-    if options.source == Source::Cluster {
-        let kubernetes = tools::find_kubernetes()?;
-        report.note("kube-apiserver", version(&kubernetes.api_server)?);
-        report.note("etcd", version(&kubernetes.etcd)?);
+async fn report_of(lab: &Lab, options: &Options, section: Section) -> Result<Report> {
+    let mut report = Report::new(setting::describe(options, section)?);
+    // No target is set for a fleet of another size.
+    report.judged = options.envoys == ENVOYS;
+    let outcome = scenarios::run(lab, options, section, &mut report).await;
+    if outcome.is_err() {
+        eprintln!("The section's figures until it broke:\n\n{}", report.markdown());
     }
-    if options.runs(Scenario::Envoy) {
-        report.note("Envoy", version(&tools::find_envoy()?)?);
-    }
-    if cfg!(debug_assertions) {
-        report.note("Warning", "the benchmark itself is a debug build, which inflates every time");
-    }
-    Ok(report)
-}
-
-/// The first thing like `1.2.3` that a program prints when asked for its version.
-fn version(program: &Path) -> Result<String> {
-    let asked = || format!("`{} --version` gave no version", program.display());
-    let output = Command::new(program).arg("--version").output().with_context(asked)?;
-    ensure!(output.status.success(), asked());
-    let text = String::from_utf8_lossy(&output.stdout);
-    let words = text.split(|c: char| c.is_whitespace() || c == '/');
-    let is_version = |word: &&str| word.contains('.') && word.starts_with(|c: char| c.is_numeric());
-    let version = words.map(|word| word.trim_start_matches('v')).find(is_version);
-    Ok(version.with_context(asked)?.into())
+    outcome.map(|()| report)
 }

@@ -18,10 +18,6 @@ impl Samples {
         self.push(time.as_secs_f64());
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// The nearest-rank percentile, which is always a value that was measured.
     pub fn percentile(&self, percent: usize) -> Result<f64> {
         let mut sorted = self.0.clone();

@@ -4,14 +4,21 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use isoline_lab::{Isoline, Lab, Serve};
 
 use crate::api_relay::ApiRelay;
-use crate::fleet::{Fleet, Type};
+use crate::fleet::{Fleet, Protocol, Type};
+use crate::generator::Style;
 use crate::options::Options;
+use crate::procfs::{CpuClock, Memory};
 use crate::wait;
 use crate::world::{Store, World};
+
+/// Allocators return what a burst has freed over a few seconds. The peak shows the burst.
+const MEMORY_REST: Duration = Duration::from_secs(5);
+/// A process that uses less than this share of a core has nothing to do.
+const IDLE_SHARE: f64 = 0.05;
 
 /// How a replica reaches the API server, if there is one.
 #[derive(Clone, Copy)]
@@ -26,9 +33,10 @@ pub enum Link {
 pub struct Subject {
     pub process: Isoline,
     pub relay: Option<ApiRelay>,
-    /// From the start of the process until `/readyz` passed.
+    /// From the start of the process until it was ready.
     pub time_to_ready: Duration,
     writes_status: bool,
+    is_isoline: bool,
 }
 
 /// The `serve` command that every replica begins with.
@@ -39,26 +47,40 @@ pub fn serve(lab: &Lab, binary: &Path) -> Serve {
 impl Subject {
     /// Starts a replica on the ports for its number, and waits until it is ready.
     pub async fn start(world: &World, options: &Options, replica: u16, link: Link) -> Result<Self> {
+        Self::start_with(world, options, replica, link, &[]).await
+    }
+
+    /// The same, with further flags.
+    pub async fn start_with(
+        world: &World,
+        options: &Options,
+        replica: u16,
+        link: Link,
+        flags: &[&str],
+    ) -> Result<Self> {
         let relay = match (&world.store, link) {
             (Store::Folder(_), _) | (_, Link::Direct) => None,
             (_, Link::Relayed) => Some(ApiRelay::start(world.cluster()?, Duration::ZERO).await?),
             (_, Link::Throttled(gap)) => Some(ApiRelay::start(world.cluster()?, gap).await?),
         };
-        let command = serve(&world.lab, &options.isoline).replica(replica);
+        let command = serve(&world.lab, options.binary()).args(flags).replica(replica);
         let command = match (&world.store, &relay) {
             (_, Some(relay)) => command.arg("--kubeconfig").arg(&relay.kubeconfig),
             (Store::Cluster { cluster, .. }, None) => command.cluster(cluster),
             (Store::Folder(folder), None) => command.from(folder),
         };
+        let is_isoline = options.measures_isoline();
         let started = Instant::now();
         let process = command.spawn()?;
         wait::until(wait::LOAD, Duration::from_millis(5), "a replica to be ready", async || {
             ensure!(process.is_running(), "it exited");
-            Ok(process.get("/readyz").expect(200).await.is_ok())
+            // Contour's readiness probe is a TCP check of the xDS port.
+            Ok(tokio::net::TcpStream::connect(process.xds_address()).await.is_ok()
+                && (!is_isoline || process.get("/readyz").expect(200).await.is_ok()))
         })
         .await?;
         let writes_status = world.cluster().is_ok();
-        Ok(Self { process, relay, time_to_ready: started.elapsed(), writes_status })
+        Ok(Self { process, relay, time_to_ready: started.elapsed(), writes_status, is_isoline })
     }
 
     pub fn xds_address(&self) -> SocketAddr {
@@ -69,8 +91,38 @@ impl Subject {
         wait::within(wait::STEP, "the replica's metrics", self.process.metric(name)).await
     }
 
-    pub async fn objects_compiled(&self) -> Result<f64> {
-        self.metric("isoline_objects_compiled_total").await
+    /// Only Isoline counts them.
+    pub async fn objects_compiled(&self) -> Result<Option<f64>> {
+        if !self.is_isoline {
+            return Ok(None);
+        }
+        self.metric("isoline_objects_compiled_total").await.map(Some)
+    }
+
+    pub fn relay(&self) -> Result<&ApiRelay> {
+        self.relay.as_ref().context("this scenario needs a relay")
+    }
+
+    pub fn memory(&self) -> Result<Memory> {
+        Memory::of(self.process.pid())
+    }
+
+    pub async fn memory_at_rest(&self) -> Result<Memory> {
+        tokio::time::sleep(MEMORY_REST).await;
+        self.memory()
+    }
+
+    /// Makes it list everything again, and gives the bytes that it read.
+    pub async fn relist(&self) -> Result<u64> {
+        let lists = self.relay()?.lists();
+        let before = lists.bytes_read();
+        lists.expire();
+        let watching = async || Ok(lists.are_watched());
+        wait::until(wait::LOAD, Duration::from_millis(100), "a relist", watching).await?;
+        // A streaming list is a watch from its first byte.
+        wait::quiet(Duration::from_secs(1), "the lists to end", || lists.bytes_read()).await?;
+        self.settle().await?;
+        Ok(lists.bytes_read() - before)
     }
 
     pub async fn statuses_pending(&self) -> Result<f64> {
@@ -83,6 +135,9 @@ impl Subject {
 
     /// Waits until it leads and has no status left to write, so that the machine is quiet.
     pub async fn settle(&self) -> Result<()> {
+        if !self.is_isoline {
+            return idle(self.process.pid()).await;
+        }
         let mut last = None;
         let settled = async || {
             let idle = !self.writes_status
@@ -97,7 +152,12 @@ impl Subject {
 
     /// Connects a new fleet, and checks that each Envoy has every host.
     pub async fn new_fleet(&self, world: &World, options: &Options) -> Result<(Fleet, Duration)> {
-        let mut fleet = Fleet::new(options.envoys, &runtime_layers(&world.lab, options).await?);
+        let layers = runtime_layers(&world.lab, options).await?;
+        let protocol = if self.is_isoline { Protocol::Delta } else { Protocol::PerCluster };
+        let mut fleet = Fleet::speaking(protocol, options.envoys, &layers);
+        if !self.is_isoline {
+            fleet.tolerate_silence();
+        }
         let started = Instant::now();
         fleet.connect(|_| self.xds_address()).await?;
         let time_to_sync = started.elapsed();
@@ -105,6 +165,8 @@ impl Subject {
             let held = fleet.held(kind);
             ensure!(held >= world.size(), "a simulated Envoy has only {held} of type {kind:?}");
         }
+        let keys = if world.style == Style::Proxy { 0 } else { world.size() };
+        ensure!(fleet.held(Type::Secret) >= keys, "a simulated Envoy lacks certificates");
         ensure!(fleet.held(Type::Routes) > 0, "a simulated Envoy has no route table");
         Ok((fleet, time_to_sync))
     }
@@ -117,9 +179,20 @@ impl Subject {
     }
 }
 
+/// Waits until a process has used next to no CPU for a second.
+async fn idle(pid: u32) -> Result<()> {
+    let (mut clock, window) = (CpuClock::new(pid), Duration::from_secs(1));
+    wait::until(wait::LOAD, Duration::ZERO, "the replica to go idle", async || {
+        let before = clock.read()?;
+        tokio::time::sleep(window).await;
+        Ok(clock.read()? - before < window.mul_f64(IDLE_SHARE))
+    })
+    .await
+}
+
 /// The RTDS names that a real Envoy would find in its bootstrap.
 async fn runtime_layers(lab: &Lab, options: &Options) -> Result<Vec<String>> {
-    let bootstrap = std::fs::read(lab.bootstrap(&options.isoline, &[]).await?)?;
+    let bootstrap = std::fs::read(lab.bootstrap(options.binary(), &[]).await?)?;
     let bootstrap: serde_json::Value = serde_json::from_slice(&bootstrap)?;
     let layers = bootstrap["layered_runtime"]["layers"].as_array().into_iter().flatten();
     let names: Vec<String> =

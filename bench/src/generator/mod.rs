@@ -4,62 +4,69 @@
 
 use std::net::Ipv4Addr;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
+mod certificates;
+mod kind;
 #[cfg(test)]
 mod tests;
 
+pub mod unrelated;
+
+pub use certificates::Keys;
+pub use kind::Kind;
+
 /// The port on which every pod listens.
 pub const POD_PORT: u16 = 9000;
-const HOSTS_PER_NAMESPACE: usize = 50;
+pub const HOSTS_PER_NAMESPACE: usize = 50;
 
-/// The kinds of object that make up a host.
+/// What a host is made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Service,
-    Slice,
+pub enum Style {
+    /// An HTTPProxy that serves plain HTTP.
     Proxy,
+    /// An Ingress with a TLS Secret of its own.
+    TlsIngress(Keys),
 }
 
-impl Kind {
-    pub const ALL: [Self; 3] = [Self::Service, Self::Slice, Self::Proxy];
-
-    /// The path of this kind's objects, in one namespace or in all.
-    pub fn collection(self, namespace: Option<&str>) -> String {
-        let (group, plural) = match self {
-            Self::Service => ("/api/v1", "services"),
-            Self::Slice => ("/apis/discovery.k8s.io/v1", "endpointslices"),
-            Self::Proxy => ("/apis/projectcontour.io/v1", "httpproxies"),
-        };
-        match namespace {
-            Some(namespace) => format!("{group}/namespaces/{namespace}/{plural}"),
-            None => format!("{group}/{plural}"),
-        }
-    }
-
-    /// Who writes this kind in a real cluster. The API server derives `managedFields` from it.
-    pub fn field_manager(self) -> &'static str {
+impl Style {
+    /// The kinds of a host's objects, with the route object last.
+    pub fn kinds(self) -> &'static [Kind] {
         match self {
-            Self::Slice => "kube-controller-manager",
-            Self::Service | Self::Proxy => "helm",
+            Self::Proxy => &[Kind::Service, Kind::Slice, Kind::Proxy],
+            Self::TlsIngress(_) => &[Kind::Service, Kind::Slice, Kind::Secret, Kind::Ingress],
+        }
+    }
+
+    pub fn route_kind(self) -> Kind {
+        if self == Self::Proxy { Kind::Proxy } else { Kind::Ingress }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Proxy => "proxies",
+            Self::TlsIngress(Keys::Ecdsa) => "ecdsa-ingresses",
+            Self::TlsIngress(Keys::RsaChain) => "rsa-ingresses",
         }
     }
 }
 
-/// One application: an HTTPProxy, a Service and an EndpointSlice of two pods.
+/// One application: its route object, a Service and an EndpointSlice of two pods.
 #[derive(Clone, Debug)]
 pub struct Host {
     number: usize,
+    pub style: Style,
     pub pods: [Ipv4Addr; 2],
     /// The path prefix of its only route.
     pub prefix: String,
 }
 
 impl Host {
-    pub fn new(number: usize) -> Self {
+    pub fn new(style: Style, number: usize) -> Self {
         // 10.244.0.1 to 10.244.199.250. Past 25,000 hosts, pods share addresses.
         let pod = |n: usize| Ipv4Addr::new(10, 244, (n / 250 % 200) as u8, (n % 250 + 1) as u8);
-        Self { number, pods: [pod(2 * number), pod(2 * number + 1)], prefix: "/".into() }
+        Self { number, style, pods: [pod(2 * number), pod(2 * number + 1)], prefix: "/".into() }
     }
 
     pub fn namespace(&self) -> String {
@@ -69,7 +76,8 @@ impl Host {
     pub fn name(&self, kind: Kind) -> String {
         match kind {
             Kind::Slice => format!("{}-{:05x}", self.app(), self.noise(0) & 0xf_ffff),
-            Kind::Service | Kind::Proxy => self.app(),
+            Kind::Secret => format!("{}-tls", self.app()),
+            Kind::Service | Kind::Proxy | Kind::Ingress => self.app(),
         }
     }
 
@@ -77,12 +85,24 @@ impl Host {
         format!("{}.{}.example.com", self.app(), self.namespace())
     }
 
-    pub fn object(&self, kind: Kind) -> Value {
-        match kind {
+    pub fn url(&self) -> String {
+        let scheme = if self.style == Style::Proxy { "http" } else { "https" };
+        format!("{scheme}://{}{}", self.fqdn(), self.prefix)
+    }
+
+    /// The name under which Envoy gets its pods.
+    pub fn assignment(&self) -> String {
+        format!("{}/{}/http", self.namespace(), self.app())
+    }
+
+    pub fn object(&self, kind: Kind) -> Result<Value> {
+        Ok(match kind {
             Kind::Service => self.service(),
             Kind::Slice => self.slice(),
+            Kind::Secret => self.secret()?,
             Kind::Proxy => self.proxy(),
-        }
+            Kind::Ingress => self.ingress(),
+        })
     }
 
     fn app(&self) -> String {
@@ -102,6 +122,35 @@ impl Host {
                 }],
             },
         })
+    }
+
+    fn ingress(&self) -> Value {
+        let backend =
+            json!({"service": {"name": self.name(Kind::Service), "port": {"number": 80}}});
+        let path = json!({"path": self.prefix, "pathType": "Prefix", "backend": backend});
+        let mut spec = json!({"rules": [{"host": self.fqdn(), "http": {"paths": [path]}}]});
+        if self.style != Style::Proxy {
+            spec["tls"] = json!([{"hosts": [self.fqdn()], "secretName": self.name(Kind::Secret)}]);
+        }
+        json!({
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "Ingress",
+            "metadata": self.released(Kind::Ingress),
+            "spec": spec,
+        })
+    }
+
+    fn secret(&self) -> Result<Value> {
+        let Style::TlsIngress(keys) = self.style else {
+            anyhow::bail!("a plain host has no Secret")
+        };
+        Ok(json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": self.released(Kind::Secret),
+            "type": "kubernetes.io/tls",
+            "data": keys.secret_data(&self.fqdn())?,
+        }))
     }
 
     /// Headless, because allocating cluster addresses slows loading and no proxy uses them.
@@ -182,11 +231,21 @@ impl Host {
     }
 }
 
-/// The address of the `n`th replacement pod. No first pod has it, and it repeats only after 7,500.
+/// How every spare address begins, as text.
+pub const SPARE_START: &str = "10.2";
+pub const SPARE_LENGTH: usize = "10.244.200.100".len();
+
+/// The address of the `n`th replacement pod. No first pod has it, and it repeats only after 75,000.
 ///
-/// All are the same length as text, so a search for one never finds another.
+/// All are the same length as text, so a search for one never finds another. The lab answers for
+/// the first 7,500.
 pub fn spare_address(n: usize) -> Ipv4Addr {
-    Ipv4Addr::new(10, 244, (200 + n / 150 % 50) as u8, (100 + n % 150) as u8)
+    Ipv4Addr::new(
+        10,
+        (244 + n / 7_500 % 10) as u8,
+        (200 + n / 150 % 50) as u8,
+        (100 + n % 150) as u8,
+    )
 }
 
 /// The numbers of `count` hosts, spread evenly over a cluster of `hosts` and shuffled.

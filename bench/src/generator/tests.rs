@@ -4,7 +4,9 @@ use super::*;
 
 #[test]
 fn the_objects_of_a_host_refer_to_each_other() {
-    let [service, slice, proxy] = Kind::ALL.map(|kind| Host::new(1234).object(kind));
+    let host = Host::new(Style::Proxy, 1234);
+    let [service, slice, proxy] =
+        [Kind::Service, Kind::Slice, Kind::Proxy].map(|kind| host.object(kind).unwrap());
     let (name, port) = (&service["metadata"]["name"], &service["spec"]["ports"][0]);
     assert_eq!(
         proxy["spec"]["routes"][0]["services"][0],
@@ -18,16 +20,34 @@ fn the_objects_of_a_host_refer_to_each_other() {
 
 #[test]
 fn no_name_or_address_repeats_among_25000_hosts_and_their_replacements() {
-    let hosts: Vec<_> = (0..25_000).map(Host::new).collect();
+    let hosts: Vec<_> = (0..25_000).map(|number| Host::new(Style::Proxy, number)).collect();
     assert_eq!(hosts.iter().map(Host::fqdn).collect::<HashSet<_>>().len(), 25_000);
     assert_eq!(hosts.iter().map(Host::namespace).collect::<HashSet<_>>().len(), 500);
-    let pods = hosts.iter().flat_map(|host| host.pods).chain((0..7_500).map(spare_address));
-    assert_eq!(pods.collect::<HashSet<_>>().len(), 57_500);
+    let pods = hosts.iter().flat_map(|host| host.pods).chain((0..75_000).map(spare_address));
+    assert_eq!(pods.collect::<HashSet<_>>().len(), 125_000);
 }
 
 #[test]
 fn no_spare_address_is_the_start_of_another() {
-    assert!((0..7_500).all(|n| spare_address(n).to_string().len() == "10.244.200.100".len()));
+    let mut addresses = (0..75_000).map(|n| spare_address(n).to_string());
+    assert!(addresses.all(|text| text.len() == SPARE_LENGTH && text.starts_with(SPARE_START)));
+}
+
+#[test]
+fn a_tls_host_names_a_secret_of_its_own() {
+    let objects = |number| {
+        let host = Host::new(Style::TlsIngress(Keys::Ecdsa), number);
+        [Kind::Secret, Kind::Ingress].map(|kind| host.object(kind).unwrap())
+    };
+    let ([secret, ingress], [other, _]) = (objects(1), objects(2));
+    assert_eq!(ingress["spec"]["tls"][0]["secretName"], secret["metadata"]["name"]);
+    assert_ne!(secret["data"]["tls.key"], other["data"]["tls.key"]);
+}
+
+#[test]
+fn the_unrelated_secrets_hold_200_megabytes() {
+    let bytes: usize = (0..unrelated::SECRETS).map(unrelated::secret_size).sum();
+    assert!((200_000_000..200_010_000).contains(&bytes), "{bytes}");
 }
 
 #[test]

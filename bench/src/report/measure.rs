@@ -1,22 +1,29 @@
 //! What a row of the report measures, and what it should come to.
 
-use std::collections::BTreeMap;
-
 /// One row of a table.
 #[derive(Clone, Copy, Debug)]
 pub struct Measure {
     pub label: &'static str,
     pub unit: Unit,
-    pub target: Option<Target>,
+    pub targets: [Option<Target>; 2],
 }
 
 impl Measure {
     pub const fn new(label: &'static str, unit: Unit) -> Self {
-        Self { label, unit, target: None }
+        Self { label, unit, targets: [None; 2] }
     }
 
     pub const fn target(self, target: Target) -> Self {
-        Self { target: Some(target), ..self }
+        Self { targets: [Some(target), None], ..self }
+    }
+
+    /// Adds a second target.
+    pub const fn and(self, target: Target) -> Self {
+        Self { targets: [self.targets[0], Some(target)], ..self }
+    }
+
+    pub const fn without_target(self) -> Self {
+        Self::new(self.label, self.unit)
     }
 }
 
@@ -25,9 +32,12 @@ impl Measure {
 pub enum Unit {
     Count,
     Ratio,
+    /// A small ratio, as one in so many.
+    Fraction,
+    Percent,
     /// Bytes sent, in powers of ten.
     Bytes,
-    /// Bytes held, in MiB.
+    /// Bytes held, in powers of two.
     Memory,
     Time,
 }
@@ -37,6 +47,10 @@ impl Unit {
         match self {
             Self::Count => grouped(value as usize),
             Self::Ratio => format!("{value:.2}×"),
+            Self::Fraction if value > 0.1 => format!("1/{:.2}", 1.0 / value),
+            Self::Fraction => format!("1/{:.1}", 1.0 / value),
+            Self::Percent => format!("{:.1}%", value * 100.0),
+            Self::Memory if value.abs() < MIB => format!("{:.2} KiB", value / KIB),
             Self::Memory => format!("{:.1} MiB", value / MIB),
             Self::Bytes if value < 1e5 => format!("{} B", grouped(value as usize)),
             Self::Bytes if value < 1e6 => format!("{:.0} kB", value / 1e3),
@@ -46,9 +60,15 @@ impl Unit {
             Self::Time => format!("{value:.2} s"),
         }
     }
+
+    /// Whether it makes sense to divide one such figure by another.
+    pub fn is_amount(self) -> bool {
+        !matches!(self, Self::Ratio | Self::Fraction | Self::Percent)
+    }
 }
 
-pub const MIB: f64 = 1024.0 * 1024.0;
+pub const KIB: f64 = 1024.0;
+pub const MIB: f64 = KIB * KIB;
 
 /// What a figure should come to.
 #[derive(Clone, Copy, Debug)]
@@ -86,12 +106,17 @@ impl Target {
         }
     }
 
-    pub fn judge(self, by_hosts: &BTreeMap<usize, f64>) -> Verdict {
+    /// Judges figures, each given with its number of hosts.
+    pub fn judge(self, figures: &[(usize, f64)]) -> Verdict {
+        let all = |size: Option<usize>, good: &dyn Fn(f64) -> bool| {
+            let named = figures.iter().filter(|(hosts, _)| size.is_none_or(|size| size == *hosts));
+            named.map(|&(_, value)| good(value)).reduce(|a, b| a && b)
+        };
         let met = match self {
-            Self::Exactly(wanted) => Some(by_hosts.values().all(|&value| value == wanted)),
-            Self::Under(limit) => Some(by_hosts.values().all(|&value| value < limit)),
-            Self::AtMost { limit, hosts } => by_hosts.get(&hosts).map(|&value| value <= limit),
-            Self::Growth { factor, .. } => self.growth(by_hosts).map(|growth| growth <= factor),
+            Self::Exactly(wanted) => all(None, &|value| value == wanted),
+            Self::Under(limit) => all(None, &|value| value < limit),
+            Self::AtMost { limit, hosts } => all(Some(hosts), &|value| value <= limit),
+            Self::Growth { factor, .. } => self.growth(figures).map(|growth| growth <= factor),
         };
         match met {
             Some(true) => Verdict::Met,
@@ -101,9 +126,10 @@ impl Target {
     }
 
     /// The ratio that a growth target bounds.
-    pub fn growth(self, by_hosts: &BTreeMap<usize, f64>) -> Option<f64> {
+    pub fn growth(self, figures: &[(usize, f64)]) -> Option<f64> {
         let Self::Growth { from, to, .. } = self else { return None };
-        Some(by_hosts.get(&to)? / by_hosts.get(&from)?)
+        let at = |size| figures.iter().find(|(hosts, _)| *hosts == size).map(|figure| figure.1);
+        Some(at(to)? / at(from)?)
     }
 }
 

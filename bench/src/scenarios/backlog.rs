@@ -6,16 +6,16 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use isoline_lab::Cluster;
+use anyhow::{Result, ensure};
+use isoline_lab::{Cluster, Lab};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::endpoints::{WARM_UP, since_event};
+use super::endpoints::WARM_UP;
 use super::{LINGER, REST};
-use crate::api_relay::ApiRelay;
+use crate::api_relay::{ApiRelay, Gate};
 use crate::fleet::Fleet;
-use crate::generator::spread;
+use crate::generator::{Style, spread};
 use crate::options::Options;
 use crate::report::{Column, Measure, Report, Target, Unit};
 use crate::stats::Samples;
@@ -64,8 +64,9 @@ struct Side {
     from_write: Samples,
 }
 
-pub async fn run(world: &mut World, options: &Options, report: &mut Report) -> Result<()> {
-    let size = world.size();
+pub async fn run(lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
+    let size = options.scaled(HOSTS);
+    let world = &mut World::open(lab, options, Style::Proxy, size).await?;
     let link = Link::Throttled(DRAIN_TIME / u32::try_from(size)?);
     let mut leader = Side::start(world, options, 0, link).await?;
     leader.subject.settle().await?;
@@ -145,14 +146,13 @@ async fn replace_pod(
     let change = world.replace_pod(host);
     for side in [&first, &second] {
         side.fleet.await_change(change.carrier, &change.text);
-        side.relay()?.take_event_time();
     }
-    second.relay()?.hold_events(true);
+    second.relay()?.events().set(Gate::Held);
     let written = world.write(&change).await?;
-    let arrived = first.deliver().await?;
+    let arrived = first.deliver(&change.text).await?;
     first.from_write.push_time(arrived - written);
-    second.relay()?.hold_events(false);
-    second.deliver().await.map(drop)
+    second.relay()?.events().set(Gate::Open);
+    second.deliver(&change.text).await.map(drop)
 }
 
 fn compare(
@@ -178,13 +178,13 @@ impl Side {
     }
 
     fn relay(&self) -> Result<&ApiRelay> {
-        self.subject.relay.as_ref().context("this scenario needs --source cluster")
+        self.subject.relay()
     }
 
     /// Waits for the change to reach this side's fleet, and for the side to go idle again.
-    async fn deliver(&mut self) -> Result<Instant> {
+    async fn deliver(&mut self, address: &str) -> Result<Instant> {
         let arrived = self.fleet.last_arrival().await?;
-        self.from_event.push(since_event(self.relay()?.take_event_time(), arrived)?);
+        self.from_event.push_time(self.relay()?.events().take_times().until(address, arrived)?);
         sleep(REST).await;
         Ok(arrived)
     }

@@ -1,8 +1,6 @@
 //! Replaces pods, one at a time, all over the cluster.
 
-use std::time::Instant;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::time::sleep;
 
 use super::{LINGER, REST, Stage};
@@ -15,7 +13,7 @@ use crate::stats::Samples;
 pub const WARM_UP: usize = 20;
 
 const TABLE: &str = "One replaced pod";
-const FLAT: Target = Target::Growth { factor: 1.5, from: 1_000, to: 25_000 };
+pub const FLAT: Target = Target::Growth { factor: 1.5, from: 1_000, to: 25_000 };
 const RESOURCES: Measure =
     Measure::new("Resources sent to each Envoy, most", Unit::Count).target(Target::Exactly(1.0));
 const BYTES: Measure =
@@ -60,43 +58,31 @@ pub async fn run(stage: &mut Stage<'_>) -> Result<()> {
     sleep(LINGER).await;
     let cpu = clock.read()? - cpu_before;
     let late = stage.fleet.take_tally()?;
-    let compiled = stage.subject.objects_compiled().await? - compiled_before;
+    let compiled = stage.subject.objects_compiled().await?.zip(compiled_before);
 
     let mut column = stage.report.column(TABLE, size);
     column.record(RESOURCES, found.resources.max()? + late.resources as f64);
     column.record(BYTES, found.bytes.max()? + late.bytes as f64);
-    column.record(COMPILED, compiled);
+    column.record_if_known(COMPILED, compiled.map(|(after, before)| after - before));
     column.record(CPU, cpu.as_secs_f64() / changes as f64);
     for ([median, p99], times) in [(FROM_EVENT, found.from_event), (FROM_WRITE, found.from_write)] {
-        // Files have no watch event.
-        if !times.is_empty() {
-            column.record(median, times.median()?);
-            column.record(p99, times.percentile(99)?);
-        }
+        column.record(median, times.median()?);
+        column.record(p99, times.percentile(99)?);
     }
     Ok(())
 }
 
 async fn replace_pod(stage: &mut Stage<'_>, host: usize, found: &mut Findings) -> Result<()> {
-    let relay = stage.subject.relay.as_ref();
     let change = stage.world.replace_pod(host);
     stage.fleet.await_change(change.carrier, &change.text);
-    relay.map(|relay| relay.take_event_time());
     let written = stage.world.write(&change).await?;
     let arrived = stage.fleet.last_arrival().await?;
     found.from_write.push_time(arrived - written);
-    if let Some(relay) = relay {
-        found.from_event.push(since_event(relay.take_event_time(), arrived)?);
-    }
+    let events = stage.subject.relay()?.events().take_times();
+    found.from_event.push_time(events.until(&change.text, arrived)?);
     sleep(REST).await;
     let tally = stage.fleet.take_tally()?;
     found.resources.push(tally.resources as f64);
     found.bytes.push(tally.bytes as f64);
     Ok(())
-}
-
-/// The seconds from a watch event until the change that it told of had `arrived`.
-pub fn since_event(event: Option<Instant>, arrived: Instant) -> Result<f64> {
-    let time = event.and_then(|event| arrived.checked_duration_since(event));
-    Ok(time.context("the change arrived before the relay saw a watch event")?.as_secs_f64())
 }

@@ -6,117 +6,151 @@ use anyhow::{Context, Result};
 use isoline_lab::Lab;
 
 mod backlog;
+mod churn;
 mod endpoints;
+mod envoy_move;
+mod growth;
 mod idle;
+mod layouts;
 mod memory;
-mod real_envoy;
 mod reconnect;
 mod routes;
+mod sizing;
+mod soak;
 mod start;
 
 use crate::fleet::Fleet;
-use crate::options::{Options, Scenario};
+use crate::generator::{Keys, Style};
+use crate::options::{Options, Section};
 use crate::profile;
-use crate::report::{Report, grouped};
+use crate::report::{Measure, Report, Unit};
 use crate::subject::{Link, Subject};
-use crate::world::World;
+use crate::world::{self, World};
 
 /// The rest after a change, in which the subject reads the ACKs and goes idle.
 const REST: Duration = Duration::from_millis(5);
 /// The wait for stragglers before a count is taken.
 const LINGER: Duration = Duration::from_millis(500);
+/// The size against which the cost of a change is compared.
+const FEW_HOSTS: usize = 1_000;
+/// The size at which a real Envoy gets a new TLS host.
+const TLS_HOSTS: usize = 8_000;
 
-/// A leader at rest with a fleet connected, which most scenarios share.
+const CHANGED: &str = "Memory after those changes";
+const RESIDENT: Measure = Measure::new("RSS at rest", Unit::Memory).target(memory::STEADY_LIMIT);
+const PEAK: Measure = Measure::new("Peak RSS", Unit::Memory).target(memory::PEAK_LIMIT);
+
+/// A leader at rest with a fleet connected, which several scenarios share.
 struct Stage<'a> {
     options: &'a Options,
-    world: &'a mut World,
     report: &'a mut Report,
-    subject: Subject,
     fleet: Fleet,
+    subject: Subject,
+    world: World,
 }
 
-/// Runs the chosen scenarios at one size.
-pub async fn run(lab: &Lab, options: &Options, hosts: usize, report: &mut Report) -> Result<()> {
-    let chosen = |scenario| options.runs(scenario) && suits(scenario, hosts, &options.hosts);
-    let staged = {
-        use Scenario::*;
-        [Start, Endpoints, Routes, Memory, Reconnect, Idle, Envoy].into_iter().any(chosen)
-    };
-    if !staged && !chosen(Scenario::Backlog) {
+pub async fn run(
+    lab: &Lab,
+    options: &Options,
+    section: Section,
+    report: &mut Report,
+) -> Result<()> {
+    if let Some(need) = need_for_isoline(section).filter(|_| !options.measures_isoline()) {
+        report.text(format!("The section `{}` does not apply: it needs {need}.", section.name()));
         return Ok(());
     }
-    eprintln!("{} hosts", grouped(hosts));
-    let mut world = World::open(lab, options, hosts).await?;
-    if chosen(Scenario::Start) {
-        step("start", start::replica(&world, options, report)).await?;
+    match section {
+        Section::Start => start::run(lab, options, report).await,
+        Section::Memory => memory::proxies(lab, options, report).await,
+        Section::Tls => memory::tls_ingresses(lab, options, report).await,
+        Section::Files => growth::hosts(lab, options, report).await,
+        Section::Fleet => growth::envoys(lab, options, report).await,
+        Section::Changes => changes(lab, options, report).await,
+        Section::Replicas => replicas(lab, options, report).await,
+        Section::Backlog => backlog::run(lab, options, report).await,
+        Section::Envoy => layouts::plain(lab, options, report).await,
+        Section::EnvoyTls => layouts::tls(lab, options, report).await,
+        Section::Sizing => sizing::run(lab, options, report).await,
+        Section::Soak => soak::run(lab, options, report).await,
     }
-    if staged {
-        let subject = Subject::start(&world, options, 0, Link::Relayed).await?;
-        subject.settle().await?;
-        let (fleet, time_to_sync) = subject.new_fleet(&world, options).await?;
-        let mut stage = Stage { options, world: &mut world, report, subject, fleet };
-        if chosen(Scenario::Start) {
-            start::fleet(&mut stage, time_to_sync)?;
-        }
-        stage.with_one_replica(chosen).await?;
-        stage.with_two_replicas(chosen).await?;
-        drop(stage.fleet);
-        stage.subject.stop().await?;
+}
+
+/// What keeps a section from measuring another binary.
+fn need_for_isoline(section: Section) -> Option<&'static str> {
+    match section {
+        Section::Backlog => Some("Isoline's count of pending status writes"),
+        Section::Files | Section::Sizing => Some("Isoline's `--from`"),
+        _ => None,
     }
-    if chosen(Scenario::Backlog) {
-        step("backlog", backlog::run(&mut world, options, report)).await?;
+}
+
+/// Loads every cluster that a section opens. Each grows from the one before.
+pub async fn load_clusters(lab: &Lab, options: &Options) -> Result<()> {
+    let (plain, tls) = (Style::Proxy, Style::TlsIngress(Keys::Ecdsa));
+    let (few, backlog) = (options.scaled(FEW_HOSTS), options.scaled(backlog::HOSTS));
+    for (style, size) in [
+        (plain, few),
+        (plain, backlog),
+        (plain, options.hosts),
+        (tls, options.scaled(TLS_HOSTS)),
+        (tls, options.hosts),
+    ] {
+        eprintln!("kept {}", world::keep(lab, &options.isoline, style, size).await?.display());
     }
     Ok(())
 }
 
-/// Two scenarios are too slow to run at every size.
-fn suits(scenario: Scenario, hosts: usize, sizes: &[usize]) -> bool {
-    let only = match scenario {
-        Scenario::Envoy => sizes.iter().max(),
-        Scenario::Backlog => sizes.iter().min_by_key(|size| size.abs_diff(backlog::HOSTS)),
-        _ => return true,
-    };
-    only == Some(&hosts)
+async fn changes(lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
+    for hosts in [options.scaled(FEW_HOSTS), options.hosts] {
+        let mut stage = Stage::set(lab, options, hosts, Link::Relayed, report).await?;
+        stage.profiled("endpoints", endpoints::run).await?;
+        stage.profiled("live", churn::live).await?;
+        stage.profiled("replayed", churn::replayed).await?;
+        if hosts == options.hosts {
+            stage.profiled("burst", churn::burst).await?;
+        }
+        stage.profiled("routes", routes::run).await?;
+        let memory = stage.subject.memory_at_rest().await?;
+        let mut column = stage.report.column(CHANGED, hosts);
+        column.record(RESIDENT, memory.resident);
+        column.record(PEAK, memory.peak);
+    }
+    Ok(())
 }
 
-async fn step(name: &str, scenario: impl Future<Output = Result<()>>) -> Result<()> {
+async fn replicas(lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
+    let mut stage = Stage::set(lab, options, options.hosts, Link::Direct, report).await?;
+    // The second replica never sees these as changes, so its versions owe nothing to history.
+    for change in [stage.world.replace_pod(0), stage.world.change_route(1)] {
+        stage.fleet.await_change(change.carrier, &change.text);
+        stage.world.write(&change).await?;
+        stage.fleet.last_arrival().await?;
+    }
+    let second = Subject::start(&stage.world, options, 1, Link::Direct).await?;
+    step("reconnect", reconnect::run(&mut stage, &second)).await?;
+    step("idle", idle::run(&mut stage)).await?;
+    step("real Envoy", envoy_move::run(&mut stage, &second)).await
+}
+
+async fn step<T>(name: &str, scenario: impl Future<Output = Result<T>>) -> Result<T> {
     eprintln!("  scenario {name}");
     scenario.await.with_context(|| format!("in the scenario {name}"))
 }
 
-impl Stage<'_> {
-    async fn with_one_replica(&mut self, chosen: impl Fn(Scenario) -> bool) -> Result<()> {
+impl<'a> Stage<'a> {
+    async fn set(
+        lab: &Lab,
+        options: &'a Options,
+        hosts: usize,
+        link: Link,
+        report: &'a mut Report,
+    ) -> Result<Self> {
+        let world = World::open(lab, options, Style::Proxy, hosts).await?;
+        let subject = Subject::start(&world, options, 0, link).await?;
+        subject.settle().await?;
+        let (fleet, _) = subject.new_fleet(&world, options).await?;
         tokio::time::sleep(LINGER).await;
-        if chosen(Scenario::Memory) {
-            memory::before_changes(self).await?;
-        }
-        if chosen(Scenario::Endpoints) {
-            self.profiled("endpoints", endpoints::run).await?;
-        }
-        if chosen(Scenario::Routes) {
-            self.profiled("routes", routes::run).await?;
-        }
-        if chosen(Scenario::Memory) && (chosen(Scenario::Endpoints) || chosen(Scenario::Routes)) {
-            memory::after_changes(self)?;
-        }
-        Ok(())
-    }
-
-    async fn with_two_replicas(&mut self, chosen: impl Fn(Scenario) -> bool) -> Result<()> {
-        if ![Scenario::Reconnect, Scenario::Idle, Scenario::Envoy].into_iter().any(&chosen) {
-            return Ok(());
-        }
-        let second = Subject::start(self.world, self.options, 1, Link::Direct).await?;
-        if chosen(Scenario::Reconnect) {
-            step("reconnect", reconnect::run(self, &second)).await?;
-        }
-        if chosen(Scenario::Idle) {
-            step("idle", idle::run(self)).await?;
-        }
-        if chosen(Scenario::Envoy) {
-            step("envoy", real_envoy::run(self, &second)).await?;
-        }
-        second.stop().await
+        Ok(Self { options, report, fleet, subject, world })
     }
 
     async fn profiled(

@@ -34,13 +34,15 @@ pub async fn run(stage: &mut Stage<'_>) -> Result<()> {
         cpu.push_time(clock.read()? - cpu_before);
         // The status write comes back as a watch event, and what that compiles counts too.
         subject.settle().await?;
-        compiled.push(subject.objects_compiled().await? - compiled_before);
+        if let Some((after, before)) = subject.objects_compiled().await?.zip(compiled_before) {
+            compiled.push(after - before);
+        }
         let tally = fleet.take_tally()?;
         resources.push(tally.resources as f64);
         bytes.push(tally.bytes as f64);
     }
     let mut column = report.column(TABLE, world.size());
-    column.record(COMPILED, compiled.max()?);
+    column.record_if_known(COMPILED, compiled.max().ok());
     column.record(RESOURCES, resources.max()?);
     column.record(BYTES, bytes.max()?);
     column.record(CPU, cpu.median()?);

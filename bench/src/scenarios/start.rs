@@ -1,39 +1,68 @@
 //! A cold start, of a replica and of the fleet.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::Result;
+use futures_util::future::try_join_all;
+use isoline_lab::Lab;
 
-use super::Stage;
-use crate::options::{Options, Source};
-use crate::report::{Measure, Report, Unit};
+use super::memory::PEAK_LIMIT;
+use crate::generator::Style;
+use crate::options::{HOSTS, Options};
+use crate::report::{Chart, Measure, Report, Target, Unit};
+use crate::stats::Samples;
 use crate::subject::{Link, Subject};
-use crate::world::World;
+use crate::world::{World, list};
 
-const TABLE: &str = "Start";
+const ROUNDS: usize = 3;
+
+const TABLE: &str = "Cold start";
 const LIST_BYTES: Measure = Measure::new("JSON in the three lists", Unit::Bytes);
-const LIST_TIME: Measure = Measure::new("Downloading the lists, one after another", Unit::Time);
+const IN_TURN: Measure = Measure::new("Downloading them one after another", Unit::Time);
+const TOGETHER: Measure = Measure::new("Downloading them all at once", Unit::Time);
 const READY: Measure = Measure::new("Process start to ready", Unit::Time);
+const RATIO: Measure = Measure::new("The same, to the quicker download", Unit::Ratio)
+    .target(Target::AtMost { limit: 1.5, hosts: HOSTS });
 const SYNC_TIME: Measure = Measure::new("First sync of the whole fleet", Unit::Time);
 const SYNC_BYTES: Measure = Measure::new("Sent to each Envoy in that sync", Unit::Bytes);
+const PEAK: Measure = Measure::new("Peak RSS until then", Unit::Memory).target(PEAK_LIMIT);
 
-/// Times a replica of its own, with no relay to slow its lists.
-pub async fn replica(world: &World, options: &Options, report: &mut Report) -> Result<()> {
-    let mut column = report.column(TABLE, world.size());
-    if options.source == Source::Cluster {
-        let (bytes, time) = world.download_lists().await?;
-        column.record(LIST_BYTES, bytes as f64);
-        column.record(LIST_TIME, time.as_secs_f64());
+pub async fn run(lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
+    let world = World::open(lab, options, Style::Proxy, options.hosts).await?;
+    let (cluster, kinds) = (world.cluster()?, Style::Proxy.kinds());
+    let [mut bytes, mut in_turn, mut together, mut ready] = <[Samples; 4]>::default();
+    let mut round = async || {
+        let started = Instant::now();
+        for &kind in kinds {
+            list(cluster, kind).await?;
+        }
+        in_turn.push_time(started.elapsed());
+        let started = Instant::now();
+        let lists = try_join_all(kinds.iter().map(|&kind| list(cluster, kind))).await?;
+        together.push_time(started.elapsed());
+        bytes.push(lists.iter().map(|list| list.len() as f64).sum());
+        // No relay, which would slow its lists.
+        let subject = Subject::start(&world, options, 0, Link::Direct).await?;
+        ready.push_time(subject.time_to_ready);
+        subject.settle().await?;
+        anyhow::Ok(subject)
+    };
+    for _ in 1..ROUNDS {
+        round().await?.stop().await?;
     }
-    let subject = Subject::start(world, options, 0, Link::Direct).await?;
-    column.record(READY, subject.time_to_ready.as_secs_f64());
-    subject.settle().await?;
-    subject.stop().await
-}
+    let subject = round().await?;
+    let (fleet, time_to_sync) = subject.new_fleet(&world, options).await?;
 
-pub fn fleet(stage: &mut Stage<'_>, time_to_sync: Duration) -> Result<()> {
-    let mut column = stage.report.column(TABLE, stage.world.size());
+    let times =
+        [(IN_TURN, in_turn.median()?), (TOGETHER, together.median()?), (READY, ready.median()?)];
+    let mut column = report.column(TABLE, world.size());
+    column.record(LIST_BYTES, bytes.median()?);
+    times.into_iter().for_each(|(measure, time)| column.record(measure, time));
+    column.record(RATIO, ready.median()? / in_turn.median()?.min(together.median()?));
     column.record(SYNC_TIME, time_to_sync.as_secs_f64());
-    column.record(SYNC_BYTES, stage.fleet.take_tally()?.bytes as f64);
+    column.record(SYNC_BYTES, fleet.take_tally()?.bytes as f64);
+    column.record(PEAK, subject.memory()?.peak);
+    let bars = times.map(|(measure, time)| (measure.label.replace("them", "the lists"), time));
+    report.chart(Chart::bars("start", "A cold start, and its lists alone", Unit::Time, bars));
     Ok(())
 }

@@ -3,23 +3,29 @@
 //! A world is a scratch copy, so scenarios need not put anything back.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use isoline_lab::{Api, Cluster, Lab, User};
+use anyhow::{Result, bail};
+use isoline_lab::{Cluster, Lab};
 use serde_json::{Value, json};
 
 mod cache;
 mod load;
+mod writer;
+
+pub use cache::keep;
+pub use load::list;
+pub use writer::{Writer, write_each};
 
 use crate::fleet::Type;
-use crate::generator::{Host, Kind, spare_address};
-use crate::options::{Options, Source};
-use crate::wait;
+use crate::generator::{HOSTS_PER_NAMESPACE, Host, Kind, Style, spare_address};
+use crate::options::Options;
+use crate::report::grouped;
 
 pub struct World {
     pub lab: Lab,
     pub store: Store,
+    pub style: Style,
     hosts: Vec<Host>,
     changes: usize,
     /// Last, so that it goes only when the cluster has stopped.
@@ -28,14 +34,15 @@ pub struct World {
 
 /// Where the objects are.
 pub enum Store {
-    Cluster { cluster: Box<Cluster>, writer: Api },
+    Cluster { cluster: Box<Cluster>, writer: Writer },
     Folder(PathBuf),
 }
 
 /// A change that is yet to be written.
 pub struct Change {
-    host: usize,
-    kind: Kind,
+    /// The host, as the change leaves it.
+    pub host: Host,
+    pub kind: Kind,
     /// The type of resource that will carry it to Envoy.
     pub carrier: Type,
     /// Text that is in that resource only after the change.
@@ -43,24 +50,42 @@ pub struct Change {
 }
 
 impl World {
-    pub async fn open(lab: &Lab, options: &Options, size: usize) -> Result<Self> {
-        let hosts: Vec<_> = (0..size).map(Host::new).collect();
-        let scratch = tempfile::Builder::new().prefix("world-").tempdir_in(lab.dir())?;
-        let store = match options.source {
-            Source::Cluster => {
-                let cluster = cache::open(lab, &options.isoline, size, scratch.path()).await?;
-                Store::Cluster { writer: cluster.api(User::Admin), cluster: cluster.into() }
-            }
-            Source::Files => {
-                for host in &hosts {
-                    std::fs::write(scratch.path().join(file_name(host)), manifest(host))?;
-                }
-                Store::Folder(scratch.path().into())
-            }
-        };
-        Ok(Self { lab: lab.clone(), store, hosts, changes: 0, _scratch: scratch })
+    /// Starts a cluster. A lab has room for one at a time.
+    pub async fn open(lab: &Lab, options: &Options, style: Style, size: usize) -> Result<Self> {
+        let mut world = Self::without_objects(lab, style, size)?;
+        let cluster =
+            cache::open(lab, &options.isoline, style, size, world._scratch.path()).await?;
+        if !options.measures_isoline() {
+            cluster.apply(include_str!("extension-services.yaml")).await?;
+        }
+        world.store = Store::Cluster { writer: Writer::new(&cluster), cluster: cluster.into() };
+        Ok(world)
     }
 
+    /// Writes a folder with a file for each namespace.
+    pub fn in_files(lab: &Lab, style: Style, size: usize) -> Result<Self> {
+        eprintln!("  writing {} {} to files", grouped(size), style.name());
+        let world = Self::without_objects(lab, style, size)?;
+        for neighbours in world.hosts.chunks(HOSTS_PER_NAMESPACE) {
+            let objects = neighbours
+                .iter()
+                .flat_map(|host| style.kinds().iter().map(|&kind| host.object(kind)));
+            let mut list = json!({"apiVersion": "v1", "kind": "List"});
+            list["items"] = Value::Array(objects.collect::<Result<_>>()?);
+            let file = world._scratch.path().join(neighbours[0].namespace() + ".json");
+            std::fs::write(file, serde_json::to_vec(&list)?)?;
+        }
+        Ok(world)
+    }
+
+    fn without_objects(lab: &Lab, style: Style, size: usize) -> Result<Self> {
+        let hosts = (0..size).map(|number| Host::new(style, number)).collect();
+        let scratch = tempfile::Builder::new().prefix("world-").tempdir_in(lab.dir())?;
+        let store = Store::Folder(scratch.path().into());
+        Ok(Self { lab: lab.clone(), store, style, hosts, changes: 0, _scratch: scratch })
+    }
+
+    /// The number of hosts, those that were added or deleted since included.
     pub fn size(&self) -> usize {
         self.hosts.len()
     }
@@ -72,72 +97,47 @@ impl World {
     pub fn cluster(&self) -> Result<&Cluster> {
         match &self.store {
             Store::Cluster { cluster, .. } => Ok(cluster),
-            Store::Folder(_) => bail!("this scenario needs --source cluster"),
+            Store::Folder(_) => bail!("this scenario needs a cluster"),
         }
     }
 
-    /// Downloads the three lists whole, and gives their bytes and the time taken.
-    pub async fn download_lists(&self) -> Result<(usize, Duration)> {
-        let (cluster, started, mut bytes) = (self.cluster()?, Instant::now(), 0);
-        for kind in Kind::ALL {
-            bytes += load::list(cluster, kind).await?.len();
-        }
-        Ok((bytes, started.elapsed()))
+    /// A host that is yet to be written.
+    pub fn add_host(&mut self) -> Host {
+        let host = Host::new(self.style, self.hosts.len());
+        self.hosts.push(host.clone());
+        host
     }
 
     /// Replaces one of a host's two pods.
     pub fn replace_pod(&mut self, host: usize) -> Change {
-        let pods = &mut self.hosts[host].pods;
+        let host = &mut self.hosts[host];
         let address = loop {
             self.changes += 1;
             // An address that the host has already would change nothing.
-            if !pods.contains(&spare_address(self.changes)) {
+            if !host.pods.contains(&spare_address(self.changes)) {
                 break spare_address(self.changes);
             }
         };
-        *pods = [pods[1], address];
-        Change { host, kind: Kind::Slice, carrier: Type::Endpoints, text: address.to_string() }
+        host.pods = [host.pods[1], address];
+        let text = address.to_string();
+        Change { host: host.clone(), kind: Kind::Slice, carrier: Type::Endpoints, text }
     }
 
     /// Moves a host's route to a new path prefix.
     pub fn change_route(&mut self, host: usize) -> Change {
         self.changes += 1;
-        let text = format!("/moved-{:06}", self.changes);
-        self.hosts[host].prefix.clone_from(&text);
-        Change { host, kind: Kind::Proxy, carrier: Type::Routes, text }
+        let (host, text) = (&mut self.hosts[host], format!("/moved-{:06}", self.changes));
+        host.prefix.clone_from(&text);
+        Change { host: host.clone(), kind: self.style.route_kind(), carrier: Type::Routes, text }
     }
 
     /// Writes a change, and returns the moment just before the write began.
     pub async fn write(&mut self, change: &Change) -> Result<Instant> {
-        let (host, kind) = (&self.hosts[change.host], change.kind);
-        match &mut self.store {
-            Store::Cluster { writer, .. } => {
-                let field = if kind == Kind::Slice { "endpoints" } else { "spec" };
-                let patch = json!({field: host.object(kind)[field]}).to_string();
-                let collection = kind.collection(Some(&host.namespace()));
-                let (name, manager) = (host.name(kind), kind.field_manager());
-                let path = format!("{collection}/{name}?fieldManager={manager}");
-                let started = Instant::now();
-                let request = writer.request("PATCH", &path, patch);
-                let response = wait::within(wait::STEP, "the API server", request).await?;
-                response.ok().with_context(|| format!("cannot change {name}"))?;
-                Ok(started)
-            }
-            Store::Folder(folder) => {
-                let staged = self.lab.write("next-manifest", manifest(host))?;
-                let started = Instant::now();
-                std::fs::rename(staged, folder.join(file_name(host)))?;
-                Ok(started)
-            }
-        }
+        let Store::Cluster { writer, .. } = &mut self.store else {
+            bail!("only a cluster changes")
+        };
+        let started = Instant::now();
+        writer.update(&change.host, change.kind).await?;
+        Ok(started)
     }
-}
-
-fn file_name(host: &Host) -> String {
-    format!("{}.json", host.name(Kind::Proxy))
-}
-
-fn manifest(host: &Host) -> String {
-    let items: Value = Kind::ALL.map(|kind| host.object(kind)).into();
-    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
 }
