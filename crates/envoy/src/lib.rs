@@ -18,7 +18,7 @@ mod hosts;
 mod names;
 mod pool;
 mod renderer;
-mod settings;
+pub mod settings;
 mod shard;
 mod transport;
 

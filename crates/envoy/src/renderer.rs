@@ -167,7 +167,7 @@ impl Renderer {
 pub(crate) fn clusters_of(route: &Route) -> impl Iterator<Item = &Arc<Cluster>> {
     let backends = match &route.action {
         Action::Forward(forward) => &*forward.backends,
-        Action::RedirectToHttps | Action::Respond(_) => &[],
+        _ => &[],
     };
     backends.iter().map(|backend| &backend.cluster)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use isoline_base::{Hints, Key, Place, Str};
 
-use crate::{HeaderPolicies, Timeout};
+use crate::{ClusterPolicy, HeaderPolicies, Timeout};
 
 /// One destination of a route.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub struct Backend {
 }
 
 /// A pool of connections to one port of a service. Equal values share a pool.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cluster {
     /// Whose addresses it uses.
     pub target: ServicePort,
@@ -36,6 +36,8 @@ pub struct Cluster {
     /// Whether the service asks that near pods be preferred, so that a request which cannot
     /// connect to one must try a farther one.
     pub prefers_near: bool,
+    /// `None` stands for the default policy, which most clusters have.
+    pub policy: Option<Box<ClusterPolicy>>,
 }
 
 /// What a backend speaks.
@@ -74,6 +76,15 @@ pub struct ServicePort {
     pub service: Key,
     /// Empty for the only port of a service, if it has no name.
     pub port_name: Str,
+    /// The name of the port that health checks go to, if that is another.
+    pub health_port_name: Option<Str>,
+}
+
+impl ServicePort {
+    /// A port that takes its own health checks.
+    pub fn new(service: Key, port_name: Str) -> Self {
+        Self { service, port_name, health_port_name: None }
+    }
 }
 
 /// The addresses that a service port has now. They travel apart from the rest of the model.
@@ -86,6 +97,9 @@ pub struct Endpoints {
     /// The hints of each address, in the same order; empty if they do not apply. A kind of hint
     /// is on every address or on none.
     pub hints: Vec<Hints>,
+    /// The health port of each address, in the same order, or 0 where it has none; empty unless the
+    /// target names one.
+    pub health_ports: Vec<u16>,
 }
 
 impl Endpoints {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use isoline_base::{Key, ObjectRef, Str};
 
-use crate::Route;
+use crate::{ChainPolicy, GatewayPolicy, HostPolicy, Route};
 
 /// A fleet of Envoys that share one configuration and see no other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,7 +40,7 @@ pub struct Listener {
 pub enum ListenerProtocol {
     /// Plain HTTP. A host is served when it has a route.
     Http,
-    /// HTTP over TLS. A host is served when it has a route and a [`HostTls`].
+    /// HTTP over TLS. A host is served when it has a route and a [`HostTls`], or a TCP proxy.
     Https,
 }
 
@@ -57,12 +57,14 @@ pub struct Contribution {
     pub host: Str,
     /// The host's TLS settings, if this object gives them.
     pub tls: Option<HostTls>,
+    /// The host's policy, if this object gives one.
+    pub policy: Option<Arc<HostPolicy>>,
     /// Of two routes with equal matches, the later wins.
     pub routes: Box<[Arc<Route>]>,
 }
 
 impl Contribution {
-    /// Where two contributions to a host give equal matches, or both give TLS settings, the one
+    /// Where two contributions to a host give equal matches, TLS settings or policies, the one
     /// with the greater precedence wins. No two contributions to a host have the same.
     pub fn precedence(&self) -> impl Ord + '_ {
         (&self.rank, std::cmp::Reverse(&self.origin))
@@ -80,6 +82,8 @@ pub struct Delta {
     pub removed: Vec<Arc<Contribution>>,
     /// New contributions.
     pub added: Vec<Arc<Contribution>>,
+    /// The gateway's policy, if that may have changed. It starts as the default.
+    pub gateway: Option<Arc<GatewayPolicy>>,
 }
 
 /// How TLS is terminated for a host.
@@ -91,6 +95,8 @@ pub struct HostTls {
     pub min_version: TlsVersion,
     /// The newest version accepted.
     pub max_version: TlsVersion,
+    /// `None` stands for the default policy, which most hosts have.
+    pub policy: Option<Arc<ChainPolicy>>,
 }
 
 /// A version of TLS that hosts may offer.
@@ -103,7 +109,7 @@ pub enum TlsVersion {
 }
 
 /// A certificate chain and the private key of its leaf.
-#[derive(PartialEq, Eq)]
+#[derive(PartialEq, Eq, Hash)]
 pub struct Certificate {
     /// The Secret that holds them. Rotation keeps this name.
     pub secret: Key,

@@ -2,23 +2,33 @@
 //!
 //! ```text
 //! gateway ◀─ Listener ◀─ Contribution ─▶ Route ─▶ Backend ─▶ Cluster ─▶ ServicePort ◀─ Endpoints
-//!                             └─▶ HostTls ─▶ Certificate
+//!                             │           └─▶ RouteAccess       └─▶ ClusterPolicy
+//!                             ├─▶ HostPolicy
+//!                             └─▶ HostTls ─▶ Certificate, ChainPolicy ─▶ Extension ◀─ GatewayPolicy
 //! ```
 //!
 //! There is no value that holds the whole model. It exists as a set of [`Contribution`]s, and
 //! moves between crates as a [`Delta`] of that set. Every value here has been validated: Envoy
 //! accepts whatever is rendered from it.
 
+mod access;
 mod backend;
 mod diagnostic;
+mod gateway;
 mod host;
+mod host_policy;
 mod matching;
 mod policy;
 mod route;
+mod upstream;
 
+pub use access::*;
 pub use backend::*;
 pub use diagnostic::*;
+pub use gateway::*;
 pub use host::*;
+pub use host_policy::*;
 pub use matching::*;
 pub use policy::*;
 pub use route::*;
+pub use upstream::*;

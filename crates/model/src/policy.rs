@@ -38,6 +38,9 @@ pub struct HeaderPolicies {
     pub response: HeaderEdits,
     /// A new `Host` for the request.
     pub host_rewrite: Option<HostRewrite>,
+    /// Changes to the cookies that the response sets, one for each name. A backend's list takes
+    /// the place of its route's.
+    pub cookies: Box<[CookieRewrite]>,
 }
 
 /// Changes to one set of headers. Names are in lower case, sorted and never `host`.
@@ -69,4 +72,19 @@ pub enum HostRewrite {
     Literal(Str),
     /// The value of this request header. Only routes have it, never backends.
     FromHeader(Str),
+}
+
+/// New attributes for the cookie of one name. No text has a semicolon or a control character.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CookieRewrite {
+    /// The cookie.
+    pub name: Str,
+    /// Its new `Path`.
+    pub path: Option<Str>,
+    /// Its new `Domain`.
+    pub domain: Option<Str>,
+    /// Whether it gains or loses `Secure`.
+    pub secure: Option<bool>,
+    /// Its new `SameSite`.
+    pub same_site: Option<Str>,
 }

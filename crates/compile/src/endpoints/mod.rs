@@ -122,9 +122,7 @@ impl EndpointIndex {
 
     fn wanted_of(&self, service: &Key) -> impl Iterator<Item = Endpoints> {
         let ports = self.by_service.get(service).into_iter().flat_map(|pods| &pods.wanted_ports);
-        ports.map(|name| {
-            self.endpoints(ServicePort { service: service.clone(), port_name: name.clone() })
-        })
+        ports.map(|name| self.endpoints(ServicePort::new(service.clone(), name.clone())))
     }
 
     /// A dual-stack pod is listed once for each family, so only the Service's first family is
@@ -151,6 +149,7 @@ impl EndpointIndex {
         candidates.sort_unstable_by_key(|candidate| (candidate.address, candidate.hints));
         candidates.dedup_by_key(|candidate| candidate.address);
         Endpoints {
+            health_ports: Vec::new(),
             target,
             addresses: candidates.iter().map(|candidate| candidate.address).collect(),
             hints: usable_hints(&candidates),
@@ -196,7 +195,7 @@ mod tests {
         // A name and two lists.
         assert_eq!(size_of::<Slice>(), 5 * size_of::<usize>());
         let mut index = EndpointIndex::new(&Settings::default());
-        index.want(ServicePort { service: Key::new("default", "web"), port_name: Str::default() });
+        index.want(ServicePort::new(Key::new("default", "web"), Str::default()));
         assert_eq!(index.apply(&slice(&[]))[0].hints.capacity(), 0);
         assert_eq!(index.hints_by_slice.allocated(), 0);
 

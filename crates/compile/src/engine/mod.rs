@@ -302,7 +302,7 @@ impl Compiler {
 
     /// An Ingress that was compiled before its host got a certificate is compiled twice.
     fn cancel_out(&mut self) {
-        let Delta { added, removed } = &mut self.output.delta;
+        let Delta { added, removed, .. } = &mut self.output.delta;
         let mut gone: HashSet<_> = removed.iter().map(Arc::as_ptr).collect();
         added.retain(|each| !gone.remove(&Arc::as_ptr(each)));
         removed.retain(|each| gone.contains(&Arc::as_ptr(each)));

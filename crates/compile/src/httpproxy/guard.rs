@@ -21,7 +21,7 @@ pub(super) fn closed_routes(proxy: &Proxy<'_>, scope: &Scope) -> Vec<Placed> {
     (spec.routes.iter().map(|route| conditions::widest(scope.conditions(), &route.conditions)))
         .chain(whole_host.then(|| scope.conditions().clone()))
         .map(|matches| Placed {
-            route: Route { matches, action: Action::Respond(UNAVAILABLE) },
+            route: Route::new(matches, Action::Respond(UNAVAILABLE)),
             insecure: true,
         })
         .collect()

@@ -91,7 +91,7 @@ fn compile_body(
     if mode == Mode::Served {
         implied = rewrite::normalise(&mut declared);
         implied.extend(included.dangling.into_iter().map(|matches| Placed {
-            route: Route { matches, action: Action::Respond(BAD_GATEWAY) },
+            route: Route::new(matches, Action::Respond(BAD_GATEWAY)),
             insecure: true,
         }));
     } else {

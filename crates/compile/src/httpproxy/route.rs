@@ -42,6 +42,7 @@ pub(super) fn compile(
         idle_timeout: limit("idle", timeouts.map(|policy| &policy.idle))?,
         retry: written.retry_policy.as_deref().map(|policy| retries(policy, notes)).transpose()?,
         prefix_rewrite: rewrite::choose(written.path_rewrite_policy.as_deref(), &matches.path)?,
+        ..ForwardPolicy::default()
     };
     let shared = Shared {
         namespace,
@@ -53,10 +54,10 @@ pub(super) fn compile(
         backends.extend(backend(context, service, &shared, notes)?);
     }
     if backends.is_empty() {
-        return Ok(Route { matches, action: Action::Respond(UNAVAILABLE) });
+        return Ok(Route::new(matches, Action::Respond(UNAVAILABLE)));
     }
     let forward = Forward { backends: weigh(backends)?, policy: unless_default(policy) };
-    Ok(Route { matches, action: Action::Forward(forward) })
+    Ok(Route::new(matches, Action::Forward(forward)))
 }
 
 /// What a route's backends take from it.
@@ -150,7 +151,7 @@ fn header_policies(
     let response = headers::response(response, constants).map_err(|error| {
         Diagnostic::new(topic, response_reason, format_args!("responseHeadersPolicy: {error}"))
     })?;
-    Ok(HeaderPolicies { request, response, host_rewrite })
+    Ok(HeaderPolicies { request, response, host_rewrite, cookies: Box::default() })
 }
 
 fn limit(field: &str, written: Option<&Str>) -> Result<Timeout, Diagnostic> {

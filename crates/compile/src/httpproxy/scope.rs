@@ -111,6 +111,7 @@ impl Scope {
                     listener: listener.clone(),
                     host: self.host.clone(),
                     tls,
+                    policy: None,
                     routes: routes.into(),
                 });
             }
@@ -120,13 +121,14 @@ impl Scope {
 
     fn split_by_listener(&self, placed: Vec<Placed>) -> (Vec<Arc<Route>>, Vec<Arc<Route>>) {
         let (mut http, mut https) = (Vec::new(), Vec::new());
-        for Placed { route: Route { matches, action }, insecure } in placed {
-            let route = Arc::new(Route { matches: limit_wildcard(&self.host, matches), action });
+        for Placed { route: Route { matches, action, access }, insecure } in placed {
+            let route =
+                Arc::new(Route { matches: limit_wildcard(&self.host, matches), action, access });
             if self.has_tls {
                 https.push(route.clone());
             }
             http.push(if self.has_tls && !insecure {
-                Arc::new(Route { matches: route.matches.clone(), action: Action::RedirectToHttps })
+                Arc::new(Route::new(route.matches.clone(), Action::RedirectToHttps))
             } else {
                 route
             });

@@ -125,6 +125,7 @@ impl Compilation<'_, '_> {
                         listener: listener.clone(),
                         host: host.clone(),
                         tls,
+                        policy: None,
                         routes,
                     });
                 }
@@ -134,7 +135,7 @@ impl Compilation<'_, '_> {
 
     fn http_routes(&self, routes: &[Arc<Route>]) -> Box<[Arc<Route>]> {
         let redirect = |route: &Arc<Route>| {
-            Arc::new(Route { matches: route.matches.clone(), action: Action::RedirectToHttps })
+            Arc::new(Route::new(route.matches.clone(), Action::RedirectToHttps))
         };
         match self.options {
             Options { force_https: true, .. } => routes.iter().map(redirect).collect(),

@@ -38,7 +38,7 @@ pub(super) fn compile(
         backends: Box::new([Backend { cluster: Arc::new(cluster), weight: 1, headers: None }]),
         policy: unless_default(options.policy_for(text)),
     };
-    Ok(Route { matches: limit_wildcard(host, matches), action: Action::Forward(forward) })
+    Ok(Route::new(limit_wildcard(host, matches), Action::Forward(forward)))
 }
 
 fn path_match(text: &str, path_type: PathType) -> Result<PathMatch, Diagnostic> {

@@ -41,10 +41,11 @@ pub fn resolve(
         port: port.port,
         protocol: protocol(&service.annotations, port),
         sni: None,
+        policy: None,
         prefers_near: service.prefers_near && context.settings().topology,
         idle_timeout: Timeout::Default,
         limits: unless_default(limits(&key, &service.annotations, warnings)),
-        target: ServicePort { service: key, port_name: port.name.clone() },
+        target: ServicePort::new(key, port.name.clone()),
     })
 }
 

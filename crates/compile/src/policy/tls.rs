@@ -55,7 +55,7 @@ pub fn compile(
         let message = "the minimum TLS version is above the maximum".to_owned();
         return Err(fault(Reason::TLSConfigNotValid, message));
     }
-    Ok(HostTls { certificate, min_version, max_version })
+    Ok(HostTls { certificate, min_version, max_version, policy: None })
 }
 
 fn version(text: &str, warnings: &mut Vec<Diagnostic>) -> Option<TlsVersion> {

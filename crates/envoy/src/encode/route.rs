@@ -37,6 +37,8 @@ impl Fragment {
                 scheme_rewrite_specifier: Some(SchemeRewriteSpecifier::HttpsRedirect(true)),
             })),
             Action::Respond(status) => respond(*status),
+            Action::Redirect(it) => respond(it.status),
+            Action::Direct(it) => respond(it.status),
         };
         message.r#match = Some(matching::route_match(&route.matches));
         message.metadata = Some(metadata(origin));

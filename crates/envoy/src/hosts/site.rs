@@ -105,9 +105,10 @@ pub fn may_share_chain(layout: Layout, listener: &Listener) -> bool {
 /// Whether a host needs nothing of its chain but a certificate.
 pub fn shares_chain(layout: Layout, listener: &Listener, host: &str, tls: &HostTls) -> bool {
     // No `..`, so that a new setting cannot be forgotten here.
-    let HostTls { certificate: _, min_version, max_version } = tls;
+    let HostTls { certificate: _, min_version, max_version, policy } = tls;
     may_share_chain(layout, listener)
         && !host.starts_with('*')
+        && policy.is_none()
         && (*min_version, *max_version) == Termination::SHARED_VERSIONS
 }
 

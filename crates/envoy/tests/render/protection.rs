@@ -27,7 +27,7 @@ fn turnover_reaches_the_listeners_of_clients_and_no_other() {
     let off = Settings { enforced_health_address, ..Settings::default() };
     let max_duration = Duration::from_secs(600);
     let turnover = Turnover { goaway_chance: 0.001, max_duration, jitter_percent: 25.0 };
-    let (on, off) = (gateway(Settings { turnover, ..off }), gateway(off));
+    let (on, off) = (gateway(Settings { turnover, ..off.clone() }), gateway(off));
     for listener in ["ingress_http", "ingress_https"] {
         let manager = manager(&on, listener);
         assert_eq!(manager["http_filters"][0]["name"], "isoline.goaway_chance");

@@ -21,13 +21,14 @@ pub fn listener(name: &str, address: &str, protocol: ListenerProtocol) -> Arc<Li
 
 pub fn cluster(service: &str) -> Cluster {
     Cluster {
-        target: ServicePort { service: Key::new("shop", service), port_name: "http".into() },
+        target: ServicePort::new(Key::new("shop", service), "http".into()),
         port: 80,
         protocol: UpstreamProtocol::Http1,
         sni: None,
         prefers_near: false,
         idle_timeout: Timeout::Default,
         limits: None,
+        policy: None,
     }
 }
 
@@ -36,7 +37,7 @@ pub fn backend(cluster: Cluster, weight: u32) -> Backend {
 }
 
 pub fn route(prefix: &str, action: Action) -> Route {
-    Route { matches: RouteMatch::new(PathMatch::Prefix(prefix.into()), vec![], vec![]), action }
+    Route::new(RouteMatch::new(PathMatch::Prefix(prefix.into()), vec![], vec![]), action)
 }
 
 pub fn forward(prefix: &str, cluster: Cluster) -> Route {
@@ -55,6 +56,7 @@ pub fn tls(secret: &str, chain: &'static str) -> HostTls {
         certificate: Arc::new(certificate),
         min_version: TlsVersion::V1_2,
         max_version: TlsVersion::V1_3,
+        policy: None,
     }
 }
 
@@ -65,6 +67,7 @@ pub fn plain(origin: &str, host: &str, routes: impl IntoIterator<Item = Route>) 
         listener: listener("ingress_http", "0.0.0.0:8080", ListenerProtocol::Http),
         host: host.into(),
         tls: None,
+        policy: None,
         routes: routes.into_iter().map(Arc::new).collect(),
     }
 }
@@ -117,12 +120,12 @@ impl Gateway {
 
     pub fn add(&mut self, contribution: Contribution) -> Arc<Contribution> {
         let added = Arc::new(contribution);
-        self.renderer.apply(&Delta { removed: vec![], added: vec![added.clone()] });
+        self.renderer.apply(&Delta { added: vec![added.clone()], ..Delta::default() });
         added
     }
 
     pub fn remove(&mut self, contribution: &Arc<Contribution>) {
-        self.renderer.apply(&Delta { removed: vec![contribution.clone()], added: vec![] });
+        self.renderer.apply(&Delta { removed: vec![contribution.clone()], ..Delta::default() });
     }
 
     pub fn replace(&mut self, old: &Arc<Contribution>, new: Contribution) -> Arc<Contribution> {

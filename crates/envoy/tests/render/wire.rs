@@ -89,7 +89,7 @@ fn every_kind_of_condition() {
         RouteMatch::new(PathMatch::Segments("/s".into()), vec![], vec![]),
         RouteMatch::new(PathMatch::Segments("".into()), vec![], vec![]),
     ];
-    let routes = matches.map(|matches| Route { matches, action: Action::Respond(204) });
+    let routes = matches.map(|matches| Route::new(matches, Action::Respond(204)));
     insta::assert_snapshot!(show_routes(routes));
 }
 
@@ -105,6 +105,7 @@ fn every_kind_of_policy() {
         request: edits("x-in"),
         response: edits("x-out"),
         host_rewrite: Some(rewrite),
+        cookies: Box::default(),
     };
     let retry = |count| Retry {
         on: ["5xx".into(), "retriable-status-codes".into()].into(),
@@ -119,6 +120,7 @@ fn every_kind_of_policy() {
         idle_timeout: after(1500),
         retry: Some(retry(3)),
         headers: headers(HostRewrite::FromHeader("x-host".into())),
+        ..ForwardPolicy::default()
     };
     let extremes = ForwardPolicy {
         prefix_rewrite: Some(PrefixRewrite::Strip("^/extremes/?".into())),
@@ -165,8 +167,12 @@ fn assignments_with_and_without_addresses() {
     let target = cluster("web").target;
     let shown = [vec!["10.0.0.1:8080", "[fd00::1]:8080"], vec![]].map(|addresses| {
         let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect();
-        let resource =
-            assignment(&Endpoints { target: target.clone(), addresses, hints: Vec::new() });
+        let resource = assignment(&Endpoints {
+            target: target.clone(),
+            addresses,
+            hints: Vec::new(),
+            health_ports: Vec::new(),
+        });
         assert_eq!(resource.id, assignment_id(&target));
         json(resource.id.kind, &resource.body)
     });

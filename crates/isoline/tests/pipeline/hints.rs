@@ -26,7 +26,7 @@ fn endpoints(pods: &[(&str, &str, &str)]) -> Endpoints {
         );
         index.apply(&events(&slice)[0]);
     }
-    index.want(ServicePort { service: Key::new("default", "web"), port_name: Str::default() })
+    index.want(ServicePort::new(Key::new("default", "web"), Str::default()))
 }
 
 fn tiers(endpoints: &Endpoints, zone: &str, node: &str) -> Vec<Vec<u16>> {

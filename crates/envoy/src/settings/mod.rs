@@ -1,13 +1,21 @@
 //! What an operator chooses for all of a gateway's Envoys.
 
+mod traffic;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
+
+pub use self::traffic::*;
 
 /// The settings that are not part of the model. The defaults are Contour's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    /// Where Envoy answers `/ready`, `/stats` and `/stats/prometheus`.
+    /// Where Envoy answers `/stats` and `/stats/prometheus`.
     pub stats_address: SocketAddr,
+    /// Set if it does so over TLS, which needs a `health_address`.
+    pub stats_tls: Option<StatsTls>,
+    /// Where Envoy answers `/ready`, if not at `stats_address`.
+    pub health_address: Option<SocketAddr>,
     /// Where Envoy answers `/ready` only while it is not overloaded.
     pub enforced_health_address: Option<SocketAddr>,
     /// The loopback port for the read-only part of Envoy's admin interface, or 0 for none.
@@ -16,6 +24,27 @@ pub struct Settings {
     pub turnover: Turnover,
     /// How hosts are spread over route tables and filter chains.
     pub layout: Layout,
+    /// For every listener that serves routes.
+    pub sockets: Sockets,
+    /// For every listener that serves routes.
+    pub http: Http,
+    /// Toward clients.
+    pub tls: Tls,
+    /// For every listener that serves routes.
+    pub access_log: AccessLog,
+    /// Toward backends.
+    pub clusters: Clusters,
+}
+
+/// Files in Envoy's container.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StatsTls {
+    /// What Envoy presents.
+    pub certificate: String,
+    /// Its key.
+    pub key: String,
+    /// Set if clients need a certificate that this authority has signed.
+    pub authority: Option<String>,
 }
 
 /// How hosts are spread over route tables and filter chains. Both ways route alike.
@@ -68,6 +97,13 @@ impl Default for Settings {
             admin_port: 9001,
             turnover: Turnover::default(),
             layout: Layout::default(),
+            stats_tls: None,
+            health_address: None,
+            sockets: Sockets::default(),
+            http: Http::default(),
+            tls: Tls::default(),
+            access_log: AccessLog::default(),
+            clusters: Clusters::default(),
         }
     }
 }
