@@ -238,6 +238,13 @@ pub struct Secret {
 }
 
 impl Secret {
+    /// How many bytes of data it has.
+    pub fn size(&self) -> usize {
+        // No `..`, so that a new entry cannot be forgotten here.
+        let Self { secret_type: _, certificate, private_key } = self;
+        [certificate, private_key].into_iter().flatten().map(Bytes::len).sum()
+    }
+
     /// Recognises this content after its data has been dropped.
     pub fn digest(&self) -> u64 {
         use std::hash::{Hash, Hasher};

@@ -35,7 +35,7 @@ pub struct Output {
     pub delta: Delta,
     /// Verdicts that may have changed, sorted. None are given before [`Event::Synced`].
     pub reports: Vec<Report>,
-    /// Secrets to ask the source for.
+    /// Secrets to ask the source for, sorted. None is named again while it is awaited.
     pub fetch: Vec<Key>,
     /// How many units were compiled.
     pub compiled: usize,
@@ -121,7 +121,6 @@ impl Compiler {
             self.report();
         }
         self.output.fetch.sort_unstable();
-        self.output.fetch.dedup();
         mem::take(&mut self.output)
     }
 
@@ -226,7 +225,9 @@ impl Compiler {
         self.output.compiled += 1;
         self.set_reads(id, reads);
         if !awaited.is_empty() {
-            self.output.fetch.extend(awaited);
+            self.output
+                .fetch
+                .extend(awaited.into_iter().filter(|key| self.store.ask_for_secret(key)));
             self.pending.insert(id);
             return;
         }

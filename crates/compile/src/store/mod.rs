@@ -81,6 +81,11 @@ impl Store {
         self.secrets.withhold(key)
     }
 
+    /// Notes that a unit awaits a Secret, and returns whether the source has yet to be told.
+    pub fn ask_for_secret(&mut self, key: &Key) -> bool {
+        self.secrets.ask(key)
+    }
+
     /// Notes that a contribution came (+1) or went (-1), and returns the input that this changed.
     pub fn count(&mut self, contribution: &Contribution, step: isize) -> Option<Input> {
         let Contribution { origin, host, tls, .. } = contribution;

@@ -17,6 +17,8 @@ pub(super) struct Secrets {
     by_key: Table<Key, Entry>,
     /// How many have their data.
     held: usize,
+    /// Withheld, and asked for. The source tries until it has them, so once is enough.
+    asked: Table<Key, ()>,
 }
 
 struct Entry {
@@ -58,9 +60,15 @@ impl Secrets {
 
     /// Returns whether there was data to drop.
     pub fn withhold(&mut self, key: &Key) -> bool {
+        self.asked.remove(key);
         let dropped = self.by_key.get_mut(key).is_some_and(|entry| entry.data.take().is_some());
         self.held -= usize::from(dropped);
         dropped
+    }
+
+    /// Returns false if the Secret has been asked for already.
+    pub fn ask(&mut self, key: &Key) -> bool {
+        self.asked.insert(key.clone(), ()).is_none()
     }
 
     pub fn held(&self) -> usize {

@@ -81,10 +81,10 @@ impl Inbox {
 }
 
 fn secret_bytes(event: &Event) -> usize {
-    let (Event::Apply(_, Record::Secret(secret)) | Event::Fetched(_, secret)) = event else {
-        return 0;
-    };
-    [&secret.certificate, &secret.private_key].into_iter().flatten().map(|pem| pem.len()).sum()
+    match event {
+        Event::Apply(_, Record::Secret(secret)) | Event::Fetched(_, secret) => secret.size(),
+        _ => 0,
+    }
 }
 
 impl Batch {

@@ -1,10 +1,9 @@
 //! What is held, what is dropped on arrival, and the metrics that count both.
 
-use isoline_api::record::Secret;
-use isoline_api::{Event, Record};
+use isoline_api::Event;
 use isoline_base::{Key, Kind};
 use isoline_compile::Settings;
-use isoline_lab::manifest;
+use isoline_lab::{json, manifest};
 use isoline_model::{Reason, Standing};
 
 use crate::harness::{CERTIFICATES, Harness, events, object};
@@ -111,8 +110,15 @@ fn each_kind_is_counted_while_it_is_held() {
     ];
     let mut harness = Harness::with(&objects.concat());
     harness.work(events(&objects[..5].concat()));
-    let kinds = <Kind as strum::VariantArray>::VARIANTS;
-    for &kind in kinds {
+    let kinds = [
+        Kind::HttpProxy,
+        Kind::Delegation,
+        Kind::Ingress,
+        Kind::Service,
+        Kind::EndpointSlice,
+        Kind::Secret,
+    ];
+    for kind in kinds {
         assert_eq!(counts(&harness, kind), (1, usize::from(kind == Kind::Secret)), "{kind}");
     }
 
@@ -134,9 +140,8 @@ fn a_new_route_has_the_pods_of_an_old_service_in_its_first_step() {
 #[test]
 fn a_source_is_asked_to_pause_while_4_mib_of_secrets_await_a_compile() {
     let mut harness = Harness::new(Settings::default());
-    let certificate = Some(vec![0; 1 << 20].into());
-    let large =
-        Record::Secret(Secret { secret_type: "Opaque".into(), certificate, private_key: None });
+    let json = json!({"metadata": {"name": "a"}, "stringData": {"tls.crt": "x".repeat(1 << 20)}});
+    let large = isoline_api::decode(Kind::Secret, json.to_string().as_bytes()).unwrap().record;
     for round in 0..2 {
         for number in 0..4 {
             assert!(harness.sink().has_room_for_secrets());

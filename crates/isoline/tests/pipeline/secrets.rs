@@ -84,3 +84,22 @@ fn an_answer_that_the_watch_has_overtaken_is_dropped() {
     assert!(serves(&harness, "cert"));
     assert_eq!(harness.work(stale).changed, [""; 0]);
 }
+
+#[test]
+fn a_secret_is_asked_for_once_while_it_is_awaited() {
+    let mut harness = Harness::with(&(secret("one", 0) + &secret("two", 1)));
+    let tls = "tls: [{hosts: [a.test], secretName: one}, {hosts: [b.test], secretName: two}]";
+    let ingress = events(&manifest::ingress("default/a", tls));
+    harness.send(ingress.clone());
+    harness.step();
+    let mut answers = harness.answers();
+    assert_eq!(answers.len(), 2);
+    harness.send(answers.split_off(1));
+    assert_eq!((harness.step(), &harness.fetches[..]), (1, &[][..]));
+
+    // An answer that nobody awaits is not kept, so a later reader must ask again.
+    harness.work(vec![Event::Delete(object(Kind::Ingress, "default/a"))]);
+    harness.work(answers);
+    harness.work(ingress);
+    assert!(serves(&harness, "one") && serves(&harness, "two"));
+}
