@@ -53,19 +53,20 @@ pub struct SlowStart {
     pub min_weight_percent: u8,
 }
 
-/// Probes each pod, and leaves out those that fail.
+/// Probes each pod, and leaves out those that fail. What the user left out is `None`, since Contour
+/// names a cluster by what was written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HealthCheck {
     /// `None` if a connection is all that is tried.
     pub http: Option<HttpProbe>,
-    /// Between probes. Not zero.
-    pub interval: Duration,
-    /// For each probe. Not zero.
-    pub timeout: Duration,
-    /// Failures in a row that take a pod out.
-    pub unhealthy_after: u32,
-    /// Successes in a row that bring it back.
-    pub healthy_after: u32,
+    /// Between probes. Not zero; 10 s by default.
+    pub interval: Option<Duration>,
+    /// For each probe. Not zero; 2 s by default.
+    pub timeout: Option<Duration>,
+    /// Failures in a row that take a pod out. Not zero; 3 by default.
+    pub unhealthy_after: Option<u32>,
+    /// Successes in a row that bring it back. Not zero; 2 by default.
+    pub healthy_after: Option<u32>,
 }
 
 /// The request of a health check.
@@ -73,8 +74,8 @@ pub struct HealthCheck {
 pub struct HttpProbe {
     /// Not empty.
     pub path: Str,
-    /// Not empty.
-    pub host: Str,
+    /// Not empty; `contour-envoy-healthcheck` by default.
+    pub host: Option<Str>,
     /// The statuses that pass, within `100..600`; or none for just 200.
     pub expected: Box<[Range<u16>]>,
 }
