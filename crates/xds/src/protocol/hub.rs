@@ -134,7 +134,7 @@ impl Hub {
         if let (ResourceType::Endpoints, Some(old), None) =
             (kind, old, self.shared.store.entry(slot))
         {
-            self.peers.values_mut().for_each(|peer| peer.warming.keep_parting(slot, old));
+            self.peers.values_mut().for_each(|peer| peer.warming.underway.keep_parting(slot, old));
         }
         if !orphans.is_empty() {
             self.peers.values_mut().for_each(|peer| peer.wake_waiting(&mut self.shared));
@@ -199,12 +199,16 @@ impl Hub {
         self.flush_wakes();
     }
 
+    /// The stream is to be polled next, and is not woken for that.
     pub fn request(
         &mut self,
         id: StreamId,
         request: &Request,
         max_names: usize,
     ) -> Result<(), TooManyNames> {
+        if let Some(stream) = self.streams.get_mut(id) {
+            stream.waker = None;
+        }
         let outcome = self.step(id, |watches, cx| {
             if let Some(node) = &request.node {
                 (cx.peer.node, cx.peer.place) = (node.clone(), request.place.clone());

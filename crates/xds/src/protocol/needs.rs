@@ -1,18 +1,20 @@
 //! What changed in a long list of needs, worked out before the cache's lock is taken.
 
+use std::cmp::Ordering;
 use std::mem::take;
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use isoline_resource::{Change, ResourceId, ResourceType};
 use parking_lot::Mutex;
 
 use super::store::{Prepared, Version};
 
-/// A shorter list is cheaper to look up again than to remember.
-const LONG: usize = 64;
+/// A shorter list is cheaper to look up again than to remember. That includes most shards.
+const LONG: usize = 512;
 
-type Names = Arc<HashSet<ResourceId>>;
+/// Sorted by [`rank`], with none repeated.
+type Names = Arc<Vec<ResourceId>>;
 
 /// The needs of a version, as a difference from an earlier one.
 pub struct Edit {
@@ -36,12 +38,11 @@ impl Ledger {
                 if last.as_ref().is_some_and(|(base, _)| base == version) {
                     return prepared;
                 }
-                let all: Names = Arc::new(resource.needs.iter().cloned().collect());
+                let needs = &mut resource.needs;
+                let all = sorted(if last.is_some() { take(needs) } else { needs.clone() });
                 self.0.lock().insert(resource.id.clone(), (*version, all.clone()));
                 if let Some((base, before)) = last {
-                    drop(take(&mut resource.needs));
-                    let added = all.difference(&before).cloned().collect();
-                    let dropped = before.difference(&all).cloned().collect();
+                    let (dropped, added) = differences(&before, &all);
                     *edit = Some(Box::new(Edit { base, added, dropped, all }));
                 }
             }
@@ -57,4 +58,35 @@ impl Ledger {
             let _names = self.0.lock().remove(id);
         }
     }
+}
+
+/// An order that reads no name: a name is interned, so its address stands for it.
+fn rank(id: &ResourceId) -> (usize, ResourceType) {
+    (id.name.as_ptr().addr(), id.kind)
+}
+
+fn sorted(needs: Box<[ResourceId]>) -> Names {
+    let mut needs = needs.into_vec();
+    needs.sort_unstable_by_key(rank);
+    needs.dedup();
+    needs.shrink_to_fit();
+    Arc::new(needs)
+}
+
+/// What only `old` has, and what only `new` has.
+fn differences(
+    mut old: &[ResourceId],
+    mut new: &[ResourceId],
+) -> (Vec<ResourceId>, Vec<ResourceId>) {
+    let (mut dropped, mut added) = (Vec::new(), Vec::new());
+    while let (Some(a), Some(b)) = (old.first(), new.first()) {
+        match rank(a).cmp(&rank(b)) {
+            Ordering::Less => dropped.extend(old.split_off_first().cloned()),
+            Ordering::Greater => added.extend(new.split_off_first().cloned()),
+            Ordering::Equal => (old, new) = (&old[1..], &new[1..]),
+        }
+    }
+    dropped.extend_from_slice(old);
+    added.extend_from_slice(new);
+    (dropped, added)
 }

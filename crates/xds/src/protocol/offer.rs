@@ -4,7 +4,6 @@ use std::mem::take;
 use std::sync::Arc;
 
 use isoline_resource::ResourceType;
-use smallvec::SmallVec;
 
 use super::message::Response;
 use super::slots::{Slot, SlotSet};
@@ -102,7 +101,7 @@ impl Watch {
         // One version of a large resource at a time: the next is chosen when Envoy is done.
         let in_turn = self.directs_traffic() || self.whole.is_some() && !self.is_unanswerable(cx);
         let mut room = self.room_for_probes(cx);
-        let (dirty, suspects) = (self.dirty.clone(), self.suspects.clone());
+        let (dirty, suspects) = (self.due(cx), self.suspects.clone());
         for slot in dirty.without(&suspects).chain(dirty.common(&suspects)) {
             if suspects.contains(slot) && room == 0 {
                 break;
@@ -110,7 +109,8 @@ impl Watch {
             if in_turn && (self.flying.contains(slot) || self.settling.contains(slot)) {
                 continue;
             }
-            let entry = cx.shared.store.entry(slot).or_else(|| cx.peer.warming.parting(slot));
+            let entry =
+                cx.shared.store.entry(slot).or_else(|| cx.peer.warming.underway.parting(slot));
             let chosen = ready.puts.len();
             match entry.cloned() {
                 Some(entry) if self.directs_traffic() => match self.release(slot, entry, cx) {
@@ -126,6 +126,21 @@ impl Watch {
         ready
     }
 
+    /// What to look at now. A first sync is taken a batch at a time, which keeps the lock and the
+    /// stream's queue short, and lets changes in between.
+    fn due(&self, cx: &mut Cx<'_>) -> SlotSet {
+        let mut due = self.dirty.clone();
+        let is_never_held_back =
+            matches!(self.kind, ResourceType::Endpoints | ResourceType::Secret)
+                && self.suspects.is_empty();
+        if is_never_held_back && self.owed.len() > BATCH {
+            due.remove_all(&self.owed);
+            due.add_all(&self.owed.iter().take(BATCH).collect());
+            cx.shared.wake.push(cx.id);
+        }
+        due
+    }
+
     /// The version of a route table or listener whose clusters Envoy has, if there is one.
     fn release(&mut self, slot: Slot, entry: Arc<Entry>, cx: &mut Cx<'_>) -> Option<Arc<Entry>> {
         let store = &cx.shared.store;
@@ -136,13 +151,14 @@ impl Watch {
             return None;
         }
         let warming = &mut cx.peer.warming;
-        let is_coming = |&need: &Slot| store.entry(need).is_some() || warming.is_underway(need);
+        let is_coming =
+            |&need: &Slot| store.entry(need).is_some() || warming.underway.contains(need);
         let blockers: Vec<_> = entry.needs.common(&warming.pending).filter(is_coming).collect();
         let Some(&blocker) = blockers.last() else { return Some(entry) };
         if let Some(staged) = self.staged.get(&slot) {
             let own: Vec<_> = staged.needs.common(&warming.pending).collect();
             let Some(&last) = own.last() else { return Some(staged.clone()) };
-            if own.iter().all(|&cluster| warming.is_underway(cluster)) {
+            if own.iter().all(|&cluster| warming.underway.contains(cluster)) {
                 warming.block(cx.id, last);
                 warming.block(cx.id, blocker);
                 return None;
@@ -150,7 +166,7 @@ impl Watch {
             self.staged.remove(&slot);
         }
         // A cluster that was not sent yet could leave the cache and never come.
-        let unsent = blockers.iter().copied().find(|&cluster| !warming.is_underway(cluster));
+        let unsent = blockers.iter().copied().find(|&cluster| !warming.underway.contains(cluster));
         if unsent.is_none() {
             self.current.insert(slot);
             self.staged.insert(slot, entry);
@@ -250,7 +266,7 @@ impl Watch {
         let mut all = flight.puts.clone();
         all.add_all(&flight.gone);
         let is_awaited =
-            |&slot: &Slot| cx.peer.fresh.contains(slot) || cx.peer.warming.awaits(slot);
+            |&slot: &Slot| cx.peer.fresh.contains(slot) || cx.peer.warming.underway.awaits(slot);
         flight.feeds = all.iter().filter(is_awaited).collect();
         self.owed.remove_all(&all);
         self.ground(&all);
@@ -322,13 +338,12 @@ fn start_warming(cluster: Slot, entry: &Entry, opening: bool, cx: &mut Cx<'_>) {
     // A changed cluster warms until its assignment comes again, and does not ask for it.
     repeat_needs(entry, &[ResourceType::Endpoints], cx);
     let shared = &*cx.shared;
-    let hungry: SmallVec<_> = (entry.needs.iter())
+    let assignment = (entry.needs.iter())
         .filter(|&need| shared.store.kind(need) == Some(ResourceType::Endpoints))
         // After a reconnect, a separate stream that is already back is this cluster's own. Later
         // it is another's: a new cluster opens one for itself, and warms until that is answered.
-        .filter(|&need| !opening || !shared.has_stream_for(cx.peer_id, need))
-        .collect();
-    cx.peer.warming.sent(cluster, hungry, shared.nonce, shared.now);
+        .find(|&need| !opening || !shared.has_stream_for(cx.peer_id, need));
+    cx.peer.warming.sent(cluster, assignment, shared.nonce, shared.now);
 }
 
 /// Has the stream send what `entry` needs of `kinds` after it, changed or not.

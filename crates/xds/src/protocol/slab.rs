@@ -1,6 +1,6 @@
 //! Values under small reusable keys.
 
-use super::slots::SlotSet;
+use super::slots::{SlotSet, insert_tightly};
 
 /// Hands out the lowest free key, so that the tail empties and its memory returns.
 pub struct Slab<T> {
@@ -15,15 +15,19 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    /// The key that the next value gets.
+    pub fn next_key(&self) -> u32 {
+        self.free.iter().next().unwrap_or(self.cells.len() as u32)
+    }
+
     pub fn insert(&mut self, value: T) -> u32 {
-        let lowest = self.free.iter().next();
-        if let Some(key) = lowest {
-            self.free.remove(key);
+        let key = self.next_key();
+        if self.free.remove(key) {
             self.cells[key as usize] = Some(value);
-            return key;
+        } else {
+            insert_tightly(&mut self.cells, key as usize, Some(value));
         }
-        self.cells.push(Some(value));
-        (self.cells.len() - 1) as u32
+        key
     }
 
     pub fn remove(&mut self, key: u32) -> Option<T> {

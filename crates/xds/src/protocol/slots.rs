@@ -1,19 +1,37 @@
-//! Sets of slots: two bits a member when dense, and no allocation for a single one.
+//! Sets of slots: under two bits a member when dense, and no allocation for a single one.
 
-use smallvec::SmallVec;
+use std::sync::Arc;
+use std::{fmt, slice};
 
 /// Stands for one resource name of one type, for as long as anything mentions it.
 pub type Slot = u32;
 
-/// The non-zero words of a bitset, sorted by position.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct SlotSet(SmallVec<[(u32, u64); 1]>);
+/// The non-zero words of a bitset, sorted by position. Clones share them until one changes.
+#[derive(Clone)]
+pub struct SlotSet(Words);
 
-fn split(slot: Slot) -> (u32, u64) {
+#[derive(Clone)]
+enum Words {
+    /// Also the empty set, with no bits.
+    One(Word),
+    Many(Arc<Vec<Word>>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C, packed(4))]
+struct Word {
+    position: u32,
+    bits: u64,
+}
+
+const EMPTY: Word = Word { position: 0, bits: 0 };
+
+/// The position of the word that holds `slot`, and its bit there.
+pub fn split(slot: Slot) -> (u32, u64) {
     (slot / 64, 1 << (slot % 64))
 }
 
-fn members(position: u32, mut bits: u64) -> impl Iterator<Item = Slot> {
+pub fn members(position: u32, mut bits: u64) -> impl Iterator<Item = Slot> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| position * 64 + bits.trailing_zeros())?;
         bits &= bits - 1;
@@ -21,54 +39,76 @@ fn members(position: u32, mut bits: u64) -> impl Iterator<Item = Slot> {
     })
 }
 
+/// Grows by a quarter, not twofold: every Envoy has several of these.
+pub fn insert_tightly<T>(list: &mut Vec<T>, at: usize, value: T) {
+    if list.len() == list.capacity() {
+        list.reserve_exact(list.len() / 4 + 2);
+    }
+    list.insert(at, value);
+}
+
+pub fn trim<T>(list: &mut Vec<T>) {
+    if list.len() <= list.capacity() / 4 {
+        list.shrink_to_fit();
+    }
+}
+
+fn find(words: &[Word], position: u32) -> Result<usize, usize> {
+    words.binary_search_by_key(&position, |word| word.position)
+}
+
 impl SlotSet {
-    fn find(&self, position: u32) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&position, |word| word.0)
+    fn words(&self) -> &[Word] {
+        match &self.0 {
+            Words::One(Word { bits: 0, .. }) => &[],
+            Words::One(word) => slice::from_ref(word),
+            Words::Many(words) => words,
+        }
     }
 
     fn word(&self, position: u32) -> u64 {
-        self.find(position).map_or(0, |at| self.0[at].1)
+        let words = self.words();
+        find(words, position).map_or(0, |at| words[at].bits)
     }
 
-    /// Sets `bits`, and says whether any was clear.
-    fn set(&mut self, position: u32, bits: u64) -> bool {
-        match self.find(position) {
-            Ok(at) => {
-                let before = self.0[at].1;
-                self.0[at].1 |= bits;
-                before != self.0[at].1
+    /// Replaces the word at `position` by what `edit` makes of it, and says whether that differs.
+    fn update(&mut self, position: u32, edit: impl FnOnce(u64) -> u64) -> bool {
+        let found = find(self.words(), position);
+        let before = found.map_or(0, |at| self.words()[at].bits);
+        let new = Word { position, bits: edit(before) };
+        if before == { new.bits } {
+            return false;
+        }
+        match (&mut self.0, found) {
+            (Words::One(word), Ok(_)) | (Words::One(word @ Word { bits: 0, .. }), _) => *word = new,
+            (Words::One(word), Err(at)) => {
+                let both = if at == 0 { vec![new, *word] } else { vec![*word, new] };
+                self.0 = Words::Many(Arc::new(both));
             }
-            Err(at) => {
-                self.0.insert(at, (position, bits));
-                true
+            (Words::Many(words), Err(at)) => insert_tightly(Arc::make_mut(words), at, new),
+            (Words::Many(words), Ok(at)) if new.bits != 0 => Arc::make_mut(words)[at] = new,
+            (Words::Many(words), Ok(at)) => {
+                Arc::make_mut(words).remove(at);
+                self.trim();
             }
         }
-    }
-
-    /// Clears `bits`, and says whether any was set.
-    fn clear(&mut self, position: u32, bits: u64) -> bool {
-        let Ok(at) = self.find(position) else { return false };
-        let before = self.0[at].1;
-        self.0[at].1 &= !bits;
-        if self.0[at].1 == 0 {
-            self.0.remove(at);
-            self.trim();
-        }
-        before & bits != 0
+        true
     }
 
     fn trim(&mut self) {
-        if self.0.spilled() && self.0.len() <= self.0.capacity() / 4 {
-            self.0.shrink_to_fit();
+        match &mut self.0 {
+            Words::Many(words) if words.len() > 1 => trim(Arc::make_mut(words)),
+            Words::Many(words) => self.0 = Words::One(words.first().copied().unwrap_or(EMPTY)),
+            Words::One(_) => {}
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.words().is_empty()
     }
 
     pub fn len(&self) -> usize {
-        self.0.iter().map(|word| word.1.count_ones() as usize).sum()
+        self.words().iter().map(|word| word.bits.count_ones() as usize).sum()
     }
 
     pub fn contains(&self, slot: Slot) -> bool {
@@ -78,49 +118,79 @@ impl SlotSet {
 
     pub fn insert(&mut self, slot: Slot) -> bool {
         let (position, bit) = split(slot);
-        self.set(position, bit)
+        self.update(position, |bits| bits | bit)
     }
 
     pub fn remove(&mut self, slot: Slot) -> bool {
         let (position, bit) = split(slot);
-        self.clear(position, bit)
+        self.update(position, |bits| bits & !bit)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Slot> {
-        self.0.iter().flat_map(|&(position, bits)| members(position, bits))
+        self.words().iter().flat_map(|word| members(word.position, word.bits))
     }
 
     /// The members of both sets, at the cost of the smaller.
     pub fn common<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Slot> {
-        let (small, large) =
-            if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
-        small.0.iter().flat_map(|&(position, bits)| members(position, bits & large.word(position)))
+        let is_smaller = self.words().len() <= other.words().len();
+        let (small, large) = if is_smaller { (self, other) } else { (other, self) };
+        let both = |&Word { position, bits }| members(position, bits & large.word(position));
+        small.words().iter().flat_map(both)
     }
 
     /// The members that `other` lacks.
     pub fn without<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Slot> {
-        self.0.iter().flat_map(|&(position, bits)| members(position, bits & !other.word(position)))
+        let rest = |&Word { position, bits }| members(position, bits & !other.word(position));
+        self.words().iter().flat_map(rest)
     }
 
     pub fn add_all(&mut self, other: &Self) {
-        for &(position, bits) in &other.0 {
-            self.set(position, bits);
+        if self.is_empty() {
+            return self.clone_from(other);
+        }
+        for word in other.words() {
+            self.update(word.position, |bits| bits | word.bits);
         }
     }
 
     /// Costs the smaller of the two sets.
     pub fn remove_all(&mut self, other: &Self) {
-        if other.0.len() < self.0.len() {
-            for &(position, bits) in other.0.iter().rev() {
-                self.clear(position, bits);
-            }
-        } else {
-            self.0.retain(|word| {
-                word.1 &= !other.word(word.0);
-                word.1 != 0
-            });
-            self.trim();
+        if self.common(other).next().is_none() {
+            return;
         }
+        match &mut self.0 {
+            Words::One(word) => word.bits &= !other.word(word.position),
+            Words::Many(words) if words.len() <= 4 * other.words().len() => {
+                Arc::make_mut(words).retain_mut(|word| {
+                    word.bits &= !other.word(word.position);
+                    word.bits != 0
+                });
+                self.trim();
+            }
+            Words::Many(_) => {
+                for word in other.words().iter().rev() {
+                    self.update(word.position, |bits| bits & !word.bits);
+                }
+            }
+        }
+    }
+}
+
+impl Default for SlotSet {
+    fn default() -> Self {
+        Self(Words::One(EMPTY))
+    }
+}
+
+impl PartialEq for SlotSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.words() == other.words()
+    }
+}
+
+impl fmt::Debug for SlotSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
     }
 }
 
@@ -130,7 +200,9 @@ impl FromIterator<Slot> for SlotSet {
         for slot in slots {
             set.insert(slot);
         }
-        set.0.shrink_to_fit();
+        if let Words::Many(words) = &mut set.0 {
+            Arc::make_mut(words).shrink_to_fit();
+        }
         set
     }
 }

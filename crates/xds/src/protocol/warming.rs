@@ -6,14 +6,13 @@
 
 use std::collections::BTreeMap;
 use std::mem::take;
-use std::sync::Arc;
 use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::hub::StreamId;
 use super::slots::{Slot, SlotSet};
-use super::store::Entry;
+use super::underway::Underway;
 
 /// The longest that a cluster holds back what needs it.
 pub const WARMING_LIMIT: Duration = Duration::from_secs(10);
@@ -24,25 +23,6 @@ pub const GRACE: Duration = Duration::from_secs(3);
 const ELSEWHERE_AFTER: Duration = Duration::from_secs(1);
 /// Silence after which Envoy is asked whether it is reading.
 const PROBE_AFTER: Duration = Duration::from_secs(2);
-
-/// A cluster that was sent and is not known to be warm.
-struct Record {
-    nonce: u64,
-    /// When it was sent, and then when Envoy was seen to have read it.
-    since: Duration,
-    read: bool,
-    accepted: bool,
-    has_assignments: bool,
-    /// The assignments that Envoy has yet to take.
-    hungry: SmallVec<[Slot; 2]>,
-}
-
-#[derive(Default)]
-struct Awaited {
-    clusters: SmallVec<[Slot; 2]>,
-    /// The assignment, if it left the cache while a cluster was on its way.
-    parting: Option<Arc<Entry>>,
-}
 
 /// What a tick found.
 #[derive(Default)]
@@ -61,8 +41,7 @@ pub struct Warming {
     /// Clusters that hold back whatever needs them.
     pub pending: SlotSet,
     pub stuck: SlotSet,
-    records: BTreeMap<Slot, Record>,
-    by_assignment: BTreeMap<Slot, Awaited>,
+    pub underway: Underway,
     by_blocker: BTreeMap<Slot, SmallVec<[StreamId; 2]>>,
     /// Streams whose blocker has moved.
     pub unblocked: Vec<StreamId>,
@@ -80,14 +59,6 @@ impl Warming {
         }
     }
 
-    pub fn is_underway(&self, cluster: Slot) -> bool {
-        self.records.contains_key(&cluster)
-    }
-
-    pub fn awaits(&self, assignment: Slot) -> bool {
-        self.by_assignment.contains_key(&assignment)
-    }
-
     pub fn block(&mut self, stream: StreamId, cluster: Slot) {
         let streams = self.by_blocker.entry(cluster).or_default();
         if streams.last() != Some(&stream) && !streams.iter().take(8).any(|&s| s == stream) {
@@ -95,60 +66,42 @@ impl Warming {
         }
     }
 
-    pub fn sent(&mut self, cluster: Slot, hungry: SmallVec<[Slot; 2]>, nonce: u64, now: Duration) {
-        self.drop_record(cluster);
-        for &assignment in &hungry {
-            self.by_assignment.entry(assignment).or_default().clusters.push(cluster);
-        }
-        let has_assignments = !hungry.is_empty();
-        let record =
-            Record { nonce, since: now, read: false, accepted: false, has_assignments, hungry };
-        self.records.insert(cluster, record);
+    /// The cluster is in the response `nonce`, and warms until it has `assignment`.
+    pub fn sent(&mut self, cluster: Slot, assignment: Option<Slot>, nonce: u64, now: Duration) {
+        self.underway.insert(cluster, assignment, nonce, now);
         // Whoever waits can now settle on the version that needs it.
         self.wake(cluster);
     }
 
     pub fn accepted(&mut self, cluster: Slot) {
         self.stuck.remove(cluster);
-        if let Some(record) = self.records.get_mut(&cluster) {
-            record.accepted = true;
-            if record.hungry.is_empty() {
-                self.warm(cluster);
-            }
+        if self.underway.lacks(cluster).is_some() {
+            self.underway.accepted.insert(cluster);
+        } else if self.underway.contains(cluster) {
+            self.warm(cluster);
         }
     }
 
     /// Envoy has answered the response `nonce`, which carried `assignment`.
     pub fn fed(&mut self, assignment: Slot, nonce: u64) {
-        let Some(mut awaited) = self.by_assignment.remove(&assignment) else { return };
-        for cluster in take(&mut awaited.clusters) {
-            let Some(record) = self.records.get_mut(&cluster) else { continue };
-            if record.nonce > nonce {
-                awaited.clusters.push(cluster);
-                continue;
-            }
-            record.hungry.retain(|other| *other != assignment);
-            if record.accepted && record.hungry.is_empty() {
+        for cluster in self.underway.feed(assignment, nonce) {
+            if self.underway.accepted.contains(cluster) {
                 self.warm(cluster);
             }
         }
-        if !awaited.clusters.is_empty() {
-            self.by_assignment.insert(assignment, awaited);
-        }
     }
 
-    /// Stops waiting for an accepted cluster, unless an assignment that it lacks is watched here.
+    /// Stops waiting for an accepted cluster, unless the assignment that it lacks is watched here.
     pub fn presume_fed(&mut self, cluster: Slot, is_watched: impl Fn(Slot) -> bool) {
-        let is_out_of_sight =
-            |record: &Record| record.accepted && !record.hungry.iter().copied().any(is_watched);
-        if self.records.get(&cluster).is_some_and(is_out_of_sight) {
+        let underway = &self.underway;
+        if underway.accepted.contains(cluster) && !underway.lacks(cluster).is_some_and(is_watched) {
             self.warm(cluster);
         }
     }
 
     /// The cluster was in a rejected response, and may not have been applied.
     pub fn doubt(&mut self, cluster: Slot) {
-        self.drop_record(cluster);
+        self.underway.remove(cluster);
         self.stuck.remove(cluster);
         self.expect(cluster);
         self.wake(cluster);
@@ -156,15 +109,14 @@ impl Warming {
 
     /// The verdict on the cluster is put off: its clock waits for an answer later than `nonce`.
     pub fn restart(&mut self, cluster: Slot, nonce: u64, now: Duration) {
-        if let Some(record) = self.records.get_mut(&cluster) {
-            (record.nonce, record.since, record.read) = (nonce + 1, now, false);
+        if self.underway.restart(cluster, nonce + 1, now) {
             self.expect(cluster);
         }
     }
 
     /// The cluster is refused. Waiting would freeze every other host of its route table.
     pub fn give_up(&mut self, cluster: Slot) {
-        self.drop_record(cluster);
+        self.underway.remove(cluster);
         self.stuck.remove(cluster);
         self.release(cluster);
     }
@@ -181,34 +133,31 @@ impl Warming {
         self.unblocked.extend(old.by_blocker.into_values().flatten());
     }
 
-    pub fn keep_parting(&mut self, assignment: Slot, entry: &Arc<Entry>) {
-        if let Some(awaited) = self.by_assignment.get_mut(&assignment) {
-            awaited.parting = Some(entry.clone());
-        }
-    }
-
-    pub fn parting(&self, assignment: Slot) -> Option<&Arc<Entry>> {
-        self.by_assignment.get(&assignment)?.parting.as_ref()
-    }
-
     /// Runs the clocks. `answered` is the latest response, of any type, that Envoy has answered.
     pub fn tick(&mut self, now: Duration, answered: u64) -> Overdue {
         let mut overdue = Overdue::default();
         let (mut released, mut late) = (Vec::new(), Vec::new());
-        for (&cluster, record) in &mut self.records {
-            if !record.read && answered >= record.nonce {
-                (record.read, record.since) = (true, now);
+        for clock in self.underway.clocks.values_mut() {
+            if !clock.read && answered >= clock.nonce {
+                (clock.read, clock.since) = (true, now);
             }
-            let age = now.saturating_sub(record.since);
-            let fed = record.has_assignments && record.hungry.is_empty();
-            if !record.read {
-                overdue.unread = overdue.unread.max((age >= PROBE_AFTER).then_some(record.nonce));
-            } else if age >= WARMING_LIMIT {
-                late.push((fed, record.nonce, cluster, record.accepted));
-            } else if fed && age >= GRACE {
-                released.push(cluster);
-            } else if record.accepted && age >= ELSEWHERE_AFTER {
-                overdue.unfed.push(cluster);
+        }
+        for (_, clock) in self.underway.clocks.iter() {
+            let age = now.saturating_sub(clock.since);
+            if !clock.read {
+                overdue.unread = overdue.unread.max((age >= PROBE_AFTER).then_some(clock.nonce));
+                continue;
+            }
+            for cluster in clock.clusters.iter().take_while(|_| age >= ELSEWHERE_AFTER) {
+                let fed = self.underway.is_fed(cluster);
+                let accepted = self.underway.accepted.contains(cluster);
+                if age >= WARMING_LIMIT {
+                    late.push((fed, clock.nonce, cluster, accepted));
+                } else if fed && age >= GRACE {
+                    released.push(cluster);
+                } else if accepted {
+                    overdue.unfed.push(cluster);
+                }
             }
         }
         released.into_iter().for_each(|cluster| self.release(cluster));
@@ -228,13 +177,11 @@ impl Warming {
     pub fn exclude_mentioned(&self, slots: &mut SlotSet) {
         slots.remove_all(&self.usable);
         slots.remove_all(&self.pending);
-        for &slot in self.records.keys().chain(self.by_assignment.keys()) {
-            slots.remove(slot);
-        }
+        self.underway.exclude_mentioned(slots);
     }
 
     fn warm(&mut self, cluster: Slot) {
-        self.drop_record(cluster);
+        self.underway.remove(cluster);
         self.usable.insert(cluster);
         self.release(cluster);
     }
@@ -246,16 +193,5 @@ impl Warming {
 
     fn wake(&mut self, cluster: Slot) {
         self.unblocked.extend(self.by_blocker.remove(&cluster).into_iter().flatten());
-    }
-
-    fn drop_record(&mut self, cluster: Slot) {
-        for assignment in self.records.remove(&cluster).into_iter().flat_map(|old| old.hungry) {
-            if let Some(awaited) = self.by_assignment.get_mut(&assignment) {
-                awaited.clusters.retain(|other| *other != cluster);
-                if awaited.clusters.is_empty() {
-                    self.by_assignment.remove(&assignment);
-                }
-            }
-        }
     }
 }

@@ -14,6 +14,7 @@ use super::hub::Event;
 use super::message::Response;
 use super::offer::{Ready, repeat_needs};
 use super::rejections::shorten;
+use super::slot_map::SlotMap;
 use super::slots::{Slot, SlotSet};
 use super::variants::Item;
 use super::watch::{Cx, Flight, Watch};
@@ -24,7 +25,7 @@ const PARTLY_APPLIED: &str = "Error adding/updating ";
 #[derive(Default)]
 pub struct Whole {
     /// What the next response repeats, outdated and removed resources included.
-    shown: BTreeMap<Slot, Item>,
+    shown: SlotMap<Item>,
     /// The part of `shown` that may differ from the cache, which therefore does not keep its needs.
     outdated: SlotSet,
     /// The accepted versions of what is in flight.
@@ -45,7 +46,7 @@ pub struct Whole {
 
 impl Whole {
     pub fn hide(&mut self, slot: Slot) {
-        self.shown.remove(&slot);
+        self.shown.remove(slot);
         self.before.remove(&slot);
         self.reverted.remove(slot);
         self.parked.remove(slot);
@@ -53,7 +54,7 @@ impl Whole {
     }
 
     pub fn outdate(&mut self, slot: Slot) {
-        if self.shown.contains_key(&slot) {
+        if self.shown.contains(slot) {
             self.outdated.insert(slot);
         }
     }
@@ -74,7 +75,7 @@ impl Whole {
             }
             None if self.blind => {}
             None => {
-                self.shown.remove(&slot);
+                self.shown.remove(slot);
                 self.outdated.remove(slot);
             }
         }
@@ -82,7 +83,7 @@ impl Whole {
 
     pub fn exclude_mentioned(&self, slots: &mut SlotSet) {
         slots.remove_all(&self.unconfirmed);
-        let outdated = self.outdated.iter().filter_map(|slot| self.shown.get(&slot));
+        let outdated = self.outdated.iter().filter_map(|slot| self.shown.get(slot));
         for item in outdated.chain(self.before.values()) {
             slots.remove_all(&item.entry.needs);
         }
@@ -131,7 +132,7 @@ impl Watch {
         let mut slots: SlotSet = puts.iter().map(|put| put.0).collect();
         let parked = take(&mut whole.parked);
         for slot in parked.iter().filter(|&slot| !gone.contains(slot)) {
-            if let Some(item) = whole.shown.get(&slot).filter(|_| slots.insert(slot)) {
+            if let Some(item) = whole.shown.get(slot).filter(|_| slots.insert(slot)) {
                 puts.push((slot, item.entry.clone()));
             }
         }
@@ -140,12 +141,12 @@ impl Watch {
         gone.add_all(&unconfirmed.iter().filter(is_still_gone).collect());
         gone.iter().for_each(|slot| whole.hide(slot));
         for slot in slots.without(&self.flying).filter(|&slot| !parked.contains(slot)) {
-            whole.before.extend(whole.shown.get(&slot).map(|item| (slot, item.clone())));
+            whole.before.extend(whole.shown.get(slot).map(|item| (slot, item.clone())));
         }
         // If a response in flight is rejected, this one is the first to start its clusters.
         whole.reverted.add_all(&self.flying);
         for slot in take(&mut whole.reverted).iter() {
-            if let Some(item) = whole.shown.get(&slot) {
+            if let Some(item) = whole.shown.get(slot) {
                 repeat_needs(&item.entry, &[ResourceType::Endpoints], cx);
             }
         }
@@ -160,7 +161,8 @@ impl Watch {
             };
             whole.shown.insert(slot, item);
         }
-        response.items = whole.shown.values().cloned().collect();
+        response.items = Vec::with_capacity(whole.shown.len());
+        response.items.extend(whole.shown.values().cloned());
         response.absent = Vec::new();
         Some(response)
     }

@@ -16,7 +16,9 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
+use super::driver::{Driver, Http2};
 use super::fleet::{Link, Membership};
+use super::socket::{Socket, Valve};
 use super::status::{Refusal, response_head, trailers};
 use super::stream::Stream;
 use super::{Server, keepalive};
@@ -31,8 +33,6 @@ const SEND_BUFFER: usize = 128 * 1024;
 const MAX_HEADER_BYTES: u32 = 16 * 1024;
 /// Envoy opens and cancels a stream for each cluster, faster than they are accepted.
 const RESETS_BEFORE_ACCEPT: usize = 65_536;
-
-type Http2<T> = h2::server::Connection<T, Bytes>;
 
 #[derive(Debug, thiserror::Error)]
 enum HandshakeError {
@@ -51,8 +51,6 @@ pub struct Connection {
     pub peer: PeerId,
     pub streams: Arc<AtomicUsize>,
     pub sent: AtomicU64,
-    /// Cancelled after GOAWAY: an Envoy whose stream ends first comes back on this connection.
-    pub ending: CancellationToken,
     address: SocketAddr,
     shed: CancellationToken,
     /// Set by the first request that names the Envoy.
@@ -65,10 +63,11 @@ pub async fn run(
     address: SocketAddr,
     shed: CancellationToken,
 ) {
+    let valve = Arc::new(Valve::default());
     // A readiness probe connects and leaves without a word, which is not worth a warning.
     let opened = timeout(server.options.handshake_timeout, async {
         match socket.peek(&mut [0]).await {
-            Ok(1..) => handshake(&server, socket).await.map(Some),
+            Ok(1..) => handshake(&server, socket, valve.clone()).await.map(Some),
             _ => Ok(None),
         }
     });
@@ -76,7 +75,7 @@ pub async fn run(
     match opened.unwrap_or(Err(HandshakeError::TimedOut)) {
         Ok(Some((http2, cache))) => {
             let connection = Connection::new(server, cache, address, shed);
-            connection.serve(http2).await;
+            connection.serve(http2, valve).await;
         }
         Ok(None) => {}
         Err(error) => tracing::warn!(client = %address, %error, "xDS handshake failed"),
@@ -86,6 +85,7 @@ pub async fn run(
 async fn handshake(
     server: &Server,
     socket: TcpStream,
+    valve: Arc<Valve>,
 ) -> Result<(Http2<impl AsyncRead + AsyncWrite + Unpin + use<>>, Cache), HandshakeError> {
     // This fails only on a dead socket, which the handshake goes on to report.
     socket.set_nodelay(true).ok();
@@ -106,7 +106,7 @@ async fn handshake(
         .max_header_list_size(MAX_HEADER_BYTES)
         .max_concurrent_streams(streams.try_into().unwrap_or(u32::MAX))
         .max_pending_accept_reset_streams(RESETS_BEFORE_ACCEPT)
-        .handshake(io)
+        .handshake(Socket::new(io, valve))
         .await?;
     Ok((http2, cache))
 }
@@ -125,7 +125,6 @@ impl Connection {
             cache,
             streams: Arc::default(),
             sent: AtomicU64::new(0),
-            ending: CancellationToken::new(),
             address,
             shed,
             introduced: OnceLock::new(),
@@ -147,47 +146,36 @@ impl Connection {
         place.clone()
     }
 
-    async fn serve<T>(self: Arc<Self>, mut http2: Http2<T>)
+    async fn serve<T>(self: Arc<Self>, mut http2: Http2<T>, valve: Arc<Valve>)
     where
         T: AsyncRead + AsyncWrite + Unpin,
     {
         let options = &self.server.options;
         let Some(pings) = http2.ping_pong() else { return };
+        let mut driver = Driver::new(self.clone(), http2, valve);
         tokio::select! {
-            () = self.accept_streams(&mut http2) => return,
+            outcome = driver.run() => {
+                if let Err(error) = outcome {
+                    tracing::debug!(client = %self.address, %error, "xDS connection lost");
+                }
+                return;
+            }
             () = keepalive::until_dead(pings, &self.sent, options) => {
                 tracing::warn!(client = %self.address, "closing an xDS connection that answers no ping");
                 return;
             }
             () = self.shed.cancelled() => {}
         }
-        http2.graceful_shutdown();
-        self.ending.cancel();
-        timeout(options.drain_timeout, self.accept_streams(&mut http2)).await.ok();
+        driver.end();
+        timeout(options.drain_timeout, driver.run()).await.ok();
     }
 
-    /// Drives the connection until it closes.
-    async fn accept_streams<T>(self: &Arc<Self>, http2: &mut Http2<T>)
-    where
-        T: AsyncRead + AsyncWrite + Unpin,
-    {
-        while let Some(accepted) = http2.accept().await {
-            match accepted {
-                Ok((request, respond)) => self.start(request, respond),
-                Err(error) => {
-                    return tracing::debug!(client = %self.address, %error, "xDS connection lost");
-                }
-            }
-            // Lets the new streams read, so that a burst of them does not pile up unparsed.
-            tokio::task::coop::consume_budget().await;
-        }
-    }
-
-    fn start(
+    /// Opens the stream that `request` asks for, or refuses it.
+    pub fn start(
         self: &Arc<Self>,
         request: http::Request<RecvStream>,
         mut respond: SendResponse<Bytes>,
-    ) {
+    ) -> Option<Box<Stream>> {
         let limit = self.server.options.limits.streams;
         let shape = match shape_of(request.uri().path()) {
             None => Err(Refusal::UnknownMethod),
@@ -201,9 +189,8 @@ impl Connection {
             self.report(refusal);
             head.headers_mut().extend(trailers(Some(refusal)));
         }
-        if let (Ok(send), Ok(shape)) = (respond.send_response(head, shape.is_err()), shape) {
-            tokio::spawn(Stream::open(self.clone(), shape, request.into_body(), send).run());
-        }
+        let send = respond.send_response(head, shape.is_err()).ok()?;
+        Some(Stream::open(self.clone(), shape.ok()?, request.into_body(), send))
     }
 
     /// Refuses an Envoy that cannot use what is served.

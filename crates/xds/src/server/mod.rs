@@ -1,13 +1,16 @@
 //! The transport: TCP, TLS and HTTP/2 around the protocol.
 
 mod connection;
+mod driver;
 mod fleet;
 mod keepalive;
 mod metrics;
 mod port;
 mod requirements;
+mod socket;
 mod status;
 mod stream;
+mod turns;
 
 use std::sync::Arc;
 use std::time::Duration;

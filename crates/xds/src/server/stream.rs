@@ -1,7 +1,5 @@
 //! One gRPC stream: requests into the hub, responses out as flow control allows.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
@@ -9,7 +7,6 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use h2::{RecvStream, SendStream};
 use isoline_resource::ResourceType;
-use tokio::task::coop;
 
 use super::connection::Connection;
 use super::status::{Refusal, trailers};
@@ -64,36 +61,28 @@ impl Stream {
         })
     }
 
-    pub async fn run(mut self: Box<Self>) {
-        let connection = self.connection.clone();
-        let mut told_to_end = pin!(connection.ending.cancelled());
-        let finished = poll_fn(|cx| {
-            if !self.ending && told_to_end.as_mut().poll(cx).is_ready() {
-                self.end(None);
-            }
-            // Reading goes on while writing is blocked: the client may be blocked the same way.
-            if let Poll::Ready(Err(Gone)) = self.poll_requests(cx) {
-                return Poll::Ready(Err(Gone));
-            }
-            self.poll_responses(cx)
-        });
-        if finished.await.is_ok() {
+    /// Ready when the stream is over.
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // Reading goes on while writing is blocked: the client may be blocked the same way.
+        let is_gone = matches!(self.poll_requests(cx), Poll::Ready(Err(Gone)));
+        if !is_gone && ready!(self.poll_responses(cx)).is_ok() {
             self.send.send_trailers(trailers(self.refusal.as_ref())).ok();
         }
+        Poll::Ready(())
     }
 
-    fn end(&mut self, refusal: Option<Refusal>) {
+    /// Ends the stream once the response that has begun is written.
+    pub fn end(&mut self, refusal: Option<Refusal>) {
+        if self.ending {
+            return;
+        }
         refusal.iter().for_each(|refusal| self.connection.report(refusal));
         (self.ending, self.refusal) = (true, refusal);
         self.outbox.cut_short();
     }
 
     fn poll_requests(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Gone>> {
-        // Bounded, so that a client that never pauses still gets its responses.
-        for _ in 0..32 {
-            if self.half_closed {
-                return Poll::Ready(Ok(()));
-            }
+        while !self.half_closed {
             let outcome = match ready!(self.receive.poll_data(cx)) {
                 Some(Ok(chunk)) => {
                     self.receive.flow_control().release_capacity(chunk.len()).map_err(|_| Gone)?;
@@ -110,8 +99,7 @@ impl Stream {
                 self.end(Some(refusal));
             }
         }
-        cx.waker().wake_by_ref();
-        Poll::Pending
+        Poll::Ready(Ok(()))
     }
 
     fn consume(&mut self, mut chunk: &[u8]) -> Result<(), Refusal> {
@@ -156,13 +144,11 @@ impl Stream {
             if self.ending {
                 return Poll::Ready(Ok(()));
             }
-            let budget = ready!(coop::poll_proceed(cx));
             self.asked_for_secrets = false;
             let responses = cache.with(|hub| hub.poll(self.id, cx.waker()));
             if responses.is_empty() {
                 return if self.half_closed { Poll::Ready(Ok(())) } else { Poll::Pending };
             }
-            budget.made_progress();
             self.outbox.refill(responses);
         }
     }

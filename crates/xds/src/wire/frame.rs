@@ -110,6 +110,10 @@ impl Deframer {
             self.skip -= part.len();
             return;
         }
+        if self.buffer.capacity() - self.buffer.len() < part.len() {
+            // It doubles, but not past the end of the message.
+            self.buffer.reserve_exact(part.len() + self.remaining.min(self.buffer.len()));
+        }
         self.buffer.extend_from_slice(part);
         if !self.searched && self.buffer.len() == HEAD {
             self.searched = true;

@@ -1,3 +1,4 @@
+mod footprint;
 mod needs;
 mod on_demand;
 mod order;

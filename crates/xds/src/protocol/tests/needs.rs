@@ -31,8 +31,8 @@ fn an_edit_of_a_large_table_takes_only_the_changed_names_under_the_lock() {
 fn edits_give_the_same_needs_as_whole_lists_even_if_some_never_arrive() {
     let mut rng = fastrand::Rng::with_seed(1);
     let (ledger, mut store) = (Ledger::default(), Store::default());
-    for _ in 0..200 {
-        let wanted = clusters((0..rng.u32(40..200)).filter(|_| rng.u8(..8) > 0));
+    for _ in 0..60 {
+        let wanted = clusters((0..rng.u32(500..900)).filter(|_| rng.u8(..8) > 0));
         let prepared = match rng.u8(..10) {
             0 => ledger.prepare(changes("-r1").remove(0)),
             _ => table(&ledger, &wanted),

@@ -2,6 +2,7 @@
 //! `k1`, for its key, a scope.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -43,6 +44,13 @@ pub fn changes(text: &str) -> Vec<Change> {
         None => Change::Put(resource(text)),
     };
     text.split(',').map(str::trim).map(change).collect()
+}
+
+/// A cluster and an assignment for each of `numbers`, and one table and listener for them all.
+pub fn hosts(numbers: Range<usize>) -> Vec<Change> {
+    let host = |n| changes(&format!("e-team/service-{n}, c-team/service-{n}:e-team/service-{n}"));
+    let clusters: String = numbers.clone().map(|n| format!("c-team/service-{n} ")).collect();
+    numbers.flat_map(host).chain(changes(&format!("r1:{clusters}, l1:r1"))).collect()
 }
 
 pub fn summary(response: &Response) -> String {
@@ -99,7 +107,11 @@ impl Rig {
     }
 
     pub fn publish(&mut self, text: &str) {
-        self.hub.publish(changes(text).into_iter().map(Prepared::from).collect(), None);
+        self.apply(changes(text));
+    }
+
+    pub fn apply(&mut self, changes: Vec<Change>) {
+        self.hub.publish(changes.into_iter().map(Prepared::from).collect(), None);
     }
 
     pub fn request(&mut self, request: Request) {

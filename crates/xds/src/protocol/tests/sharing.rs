@@ -1,12 +1,13 @@
 //! What a change and a stream cost.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use isoline_resource::{Audience, Body, Change, Resource, Transport, Vary};
 
 use super::rig::*;
+use crate::protocol::slot_map::SlotMap;
 use crate::protocol::slots::SlotSet;
 use crate::protocol::store::{Entry, Row};
 use crate::protocol::watch::Watch;
@@ -56,6 +57,18 @@ fn a_separate_stream_that_stops_answering_stops_getting_responses() {
     rig.ack(Endpoints);
     rig.poll();
     assert_eq!(rig.last_body(), "e1=99");
+}
+
+#[test]
+fn a_first_sync_is_taken_a_batch_at_a_time_and_a_change_does_not_wait_for_it() {
+    let mut rig = Rig::loaded(DELTA_ADS);
+    rig.ask(Endpoints, &(2..9002).map(|n| format!("e{n} ")).collect::<String>());
+    rig.publish("e1=2");
+    let polls = [(); 4].map(|()| {
+        let responses = rig.hub.poll(rig.stream, std::task::Waker::noop());
+        Vec::from_iter(responses.iter().map(|it| it.items.len() + it.absent.len()))
+    });
+    assert_eq!(polls, [&[1, 4096][..], &[4096], &[808], &[]]);
 }
 
 struct Marked(AtomicUsize);
@@ -185,21 +198,39 @@ fn a_sweep_keeps_the_needs_of_an_outdated_version_that_is_still_repeated() {
 
 #[test]
 fn records_stay_small() {
-    assert_eq!((size_of::<Option<Row>>(), size_of::<Entry>()), (32, 72));
-    assert!(size_of::<Watch>() <= 344);
+    assert_eq!((size_of::<Option<Row>>(), size_of::<Entry>()), (32, 64));
+    assert!(size_of::<Watch>() <= 256);
 }
 
 #[test]
 fn slot_sets_behave_as_sets() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
-        let [a, b]: [BTreeSet<_>; 2] =
-            std::array::from_fn(|_| (0..rng.u8(..60)).map(|_| rng.u32(..700)).collect());
+        let [a, b]: [BTreeSet<_>; 2] = std::array::from_fn(|_| {
+            (0..rng.u8(..60) >> rng.u8(..5)).map(|_| rng.u32(..700)).collect()
+        });
         let [x, y]: [SlotSet; 2] = [&a, &b].map(|set| set.iter().copied().collect());
         assert!(x.common(&y).eq(&a & &b) && x.without(&y).eq(&a - &b) && x.len() == a.len());
-        let (mut sum, mut rest) = (x.clone(), x);
+        let (mut sum, mut rest) = (x.clone(), x.clone());
         sum.add_all(&y);
         rest.remove_all(&y);
-        assert_eq!([sum, rest], [&a | &b, &a - &b].map(SlotSet::from_iter));
+        assert_eq!([sum, rest, x], [&a | &b, &a - &b, a].map(SlotSet::from_iter));
+    }
+}
+
+#[test]
+fn slot_maps_behave_as_maps() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut map, mut model) = (SlotMap::default(), BTreeMap::new());
+    for step in 0..6000 {
+        let slot = rng.u32(..200);
+        // It fills and empties in turns.
+        if (rng.u8(..20) == 0) == (step / 1000 % 2 == 1) {
+            assert_eq!(map.insert(slot, step), model.insert(slot, step));
+        } else {
+            assert_eq!(map.remove(slot), model.remove(&slot));
+        }
+        assert_eq!((map.get(slot + 1), map.len()), (model.get(&(slot + 1)), model.len()));
+        assert!(step % 50 > 0 || map.slots().zip(map.values().copied()).eq(model.clone()));
     }
 }

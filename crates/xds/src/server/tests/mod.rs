@@ -3,6 +3,7 @@
 mod client;
 mod connections;
 mod fleet;
+mod footprint;
 mod requirements;
 mod streams;
 
