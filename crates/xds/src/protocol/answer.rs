@@ -126,7 +126,8 @@ impl Watch {
     /// Finishes the accepted listeners that have their routes and secrets. Until then Envoy
     /// serves with the versions before them.
     pub fn settle(&mut self, cx: &mut Cx<'_>) {
-        for slot in self.settling.clone().iter() {
+        let is_early = cx.loading_scopes;
+        for slot in self.settling.clone().iter().take_while(|_| !is_early) {
             let needs = match cx.shared.store.entry(slot) {
                 Some(entry) if self.current.contains(slot) => Some(&entry.needs),
                 _ => cx.peer.pins.latest((cx.id, slot)),

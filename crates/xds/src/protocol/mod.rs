@@ -14,6 +14,8 @@ mod offer;
 mod peer;
 mod pins;
 mod rejections;
+mod scopes;
+mod send;
 mod slab;
 mod slot_map;
 mod slots;

@@ -25,7 +25,7 @@ pub struct Peer {
     pub clusters: Option<StreamId>,
     pub warming: Warming,
     pub pins: Pins,
-    /// Scopes, tables and secrets that it has asked for and never taken: listeners warm on them.
+    /// Route tables and secrets that it has asked for and never taken: a listener warms on them.
     pub fresh: SlotSet,
     /// By type, what must follow a cluster or a listener even if unchanged.
     pub repeat: [SlotSet; ResourceType::COUNT],

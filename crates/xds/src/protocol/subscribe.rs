@@ -218,9 +218,7 @@ impl Watch {
         for slot in self.names.iter() {
             unindex(slot, cx);
         }
-        for set in [&self.names, &self.dirty, &self.flying] {
-            cx.peer.fresh.remove_all(set);
-        }
+        cx.peer.fresh.remove_all(&self.names);
         if !cx.shared.rejections.is_empty() {
             let offered = self.held.iter().chain(self.current.without(&self.held));
             offered.for_each(|slot| cx.shared.rejections.withdraw(slot, cx.id));
@@ -313,7 +311,6 @@ impl Watch {
             set.remove(slot);
         }
         self.staged.remove(&slot);
-        cx.peer.fresh.remove(slot);
         cx.shared.rejections.withdraw(slot, cx.id);
         if let Some(whole) = &mut self.whole {
             whole.hide(slot);

@@ -21,6 +21,8 @@ pub struct Cx<'a> {
     pub shape: Shape,
     /// This stream has clusters to remove, which go before their assignments.
     pub removing_clusters: bool,
+    /// Scopes or their tables are on their way on this stream, and any listener may warm on them.
+    pub loading_scopes: bool,
 }
 
 impl Cx<'_> {
@@ -177,9 +179,6 @@ impl Watch {
             return;
         }
         self.news.remove(slot);
-        if self.kind == ResourceType::Scopes && cx.peer.fresh.remove(slot) {
-            cx.peer.wake_waiting(cx.shared);
-        }
         self.staged.remove(&slot);
         if !self.owed.contains(slot) {
             self.dirty.remove(slot);
@@ -197,8 +196,6 @@ impl Watch {
         self.dirty.insert(slot);
         if self.supplies_clusters(cx) {
             cx.peer.warming.expect(slot);
-        } else if self.kind == ResourceType::Scopes && !self.held.contains(slot) {
-            cx.peer.fresh.insert(slot);
         }
     }
 

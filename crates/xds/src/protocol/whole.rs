@@ -12,8 +12,9 @@ use isoline_resource::ResourceType;
 
 use super::hub::Event;
 use super::message::Response;
-use super::offer::{Ready, repeat_needs};
+use super::offer::Ready;
 use super::rejections::shorten;
+use super::send::repeat_needs;
 use super::slot_map::SlotMap;
 use super::slots::{Slot, SlotSet};
 use super::variants::Item;
@@ -122,6 +123,7 @@ impl Watch {
         }
         // An empty list would remove the scopes that Envoy brought along. It has had its answer.
         if self.keeps_scopes(cx) && self.whole.as_ref().is_some_and(|whole| whole.blind) {
+            self.reply = false;
             return None;
         }
         let mut whole = self.whole.take()?;

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::connection::Connection;
+use super::gate::Pass;
 use super::socket::{Socket, Valve};
 use super::stream::Stream;
 use super::turns::{Ticket, Turns};
@@ -26,13 +27,16 @@ pub struct Driver<T> {
     valve: Arc<Valve>,
     turns: Arc<Turns>,
     streams: Slab<(Arc<Ticket>, Box<Stream>)>,
+    /// How many of them are in the middle of a large request.
+    large_requests: usize,
+    pass: Pass,
     ending: bool,
 }
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Driver<T> {
     pub fn new(connection: Arc<Connection>, http2: Http2<T>, valve: Arc<Valve>) -> Self {
-        let (turns, streams) = Default::default();
-        Self { connection, http2, valve, turns, streams, ending: false }
+        let (turns, streams, pass) = Default::default();
+        Self { connection, http2, valve, turns, streams, large_requests: 0, pass, ending: false }
     }
 
     /// Returns when the connection has closed. Cancelling it loses nothing.
@@ -65,7 +69,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Driver<T> {
 
     fn round(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), h2::Error>> {
         self.turns.begin();
-        self.valve.begin_round();
+        let gate = &self.connection.server.gate;
+        self.valve.begin_round(self.pass.allows_reading(gate, self.large_requests > 0, cx));
         let mut closed = self.poll_http2(cx);
         if self.valve.uncork() && closed.is_pending() {
             closed = self.poll_http2(cx);
@@ -73,7 +78,18 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Driver<T> {
         for _ in 0..STREAMS_PER_ROUND {
             let Some(key) = self.turns.next_stream() else { break };
             let Some((ticket, stream)) = self.streams.get_mut(key) else { continue };
-            if stream.poll(&mut Context::from_waker(&ticket.redeem())).is_ready() {
+            let had_large_request = stream.is_reading_large_request();
+            let is_over = stream.poll(&mut Context::from_waker(&ticket.redeem())).is_ready();
+            if had_large_request != (!is_over && stream.is_reading_large_request()) {
+                if had_large_request {
+                    self.large_requests -= 1
+                } else {
+                    self.large_requests += 1
+                }
+                // The next round takes or gives up a place at the gate.
+                cx.waker().wake_by_ref();
+            }
+            if is_over {
                 self.streams.remove(key);
             }
         }

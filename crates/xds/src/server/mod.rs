@@ -3,6 +3,7 @@
 mod connection;
 mod driver;
 mod fleet;
+mod gate;
 mod keepalive;
 mod metrics;
 mod port;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Cache;
 pub use fleet::{Client, Fleet};
+use gate::Gate;
 use metrics::Metrics;
 use port::Port;
 pub use requirements::Requirements;
@@ -97,6 +99,7 @@ pub struct Server {
     options: Options,
     metrics: Metrics,
     fleet: Fleet,
+    gate: Gate,
     unfit_log: Throttle,
 }
 
@@ -108,6 +111,7 @@ impl Server {
             options,
             metrics: Metrics::register(registry),
             fleet: Fleet::register(registry),
+            gate: Gate::default(),
             unfit_log: Throttle::default(),
         }
     }

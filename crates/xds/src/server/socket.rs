@@ -19,13 +19,16 @@ const WRITE_AT: usize = 64 * 1024;
 #[derive(Default)]
 pub struct Valve {
     read: AtomicUsize,
+    /// Nothing is read. Whoever set this wakes the task.
+    paused: AtomicBool,
     corked: AtomicBool,
     holding: AtomicBool,
 }
 
 impl Valve {
-    /// Allows more reading, and holds back what is written from now on.
-    pub fn begin_round(&self) {
+    /// Allows more reading or none, and holds back what is written from now on.
+    pub fn begin_round(&self, may_read: bool) {
+        self.paused.store(!may_read, Relaxed);
         self.read.store(0, Relaxed);
         self.corked.store(true, Relaxed);
     }
@@ -69,7 +72,9 @@ impl<T: AsyncRead + Unpin> AsyncRead for Socket<T> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.valve.read.load(Relaxed) >= READ_PER_ROUND {
+        if self.valve.paused.load(Relaxed) {
+            return Poll::Pending;
+        } else if self.valve.read.load(Relaxed) >= READ_PER_ROUND {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -128,14 +133,14 @@ mod tests {
         let ((near, mut far), valve) = (duplex(1000), Arc::new(Valve::default()));
         let mut socket = Socket::new(near, valve.clone());
         let bytes: Vec<_> = (0..200_000).map(|n| (n % 251) as u8).collect();
-        valve.begin_round();
+        valve.begin_round(true);
         socket.write_all(&bytes[..300]).await.unwrap();
         socket.flush().await.unwrap();
         assert!(far.read_u8().now_or_never().is_none() && valve.uncork());
         socket.flush().await.unwrap();
         assert!(!valve.uncork() && socket.held.capacity() == 0);
 
-        valve.begin_round();
+        valve.begin_round(true);
         let write = async {
             socket.write_all(&bytes[300..]).await.unwrap();
             assert_eq!(socket.held.capacity(), WRITE_AT);
@@ -150,10 +155,10 @@ mod tests {
     fn a_round_reads_only_its_share() {
         let valve = Arc::new(Valve::default());
         let mut socket = Socket::new(tokio::io::join(repeat(0), Vec::new()), valve.clone());
-        for _ in 0..2 {
-            valve.begin_round();
+        for (may_read, share) in [(true, READ_PER_ROUND), (false, 0), (true, READ_PER_ROUND)] {
+            valve.begin_round(may_read);
             let reads = (0..100).map_while(|_| socket.read(&mut [0; 1024]).now_or_never()?.ok());
-            assert_eq!(reads.sum::<usize>(), READ_PER_ROUND);
+            assert_eq!(reads.sum::<usize>(), share);
         }
     }
 }

@@ -13,6 +13,9 @@ use super::status::{Refusal, trailers};
 use crate::protocol::{Hub, Shape, StreamId, TooManyNames};
 use crate::wire::{Outbox, RequestReader, WireError};
 
+/// Twice the size of a request with Envoy's node in it.
+const LARGE_REQUEST: usize = 128 * 1024;
+
 /// The client has reset the stream, or the connection is lost.
 struct Gone;
 
@@ -69,6 +72,10 @@ impl Stream {
             self.send.send_trailers(trailers(self.refusal.as_ref())).ok();
         }
         Poll::Ready(())
+    }
+
+    pub fn is_reading_large_request(&self) -> bool {
+        self.reader.message_size() >= LARGE_REQUEST
     }
 
     /// Ends the stream once the response that has begun is written.

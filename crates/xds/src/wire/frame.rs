@@ -75,6 +75,12 @@ impl Deframer {
         self.prefix_len > 0
     }
 
+    /// The size of the message that has begun, or zero.
+    pub(crate) fn message_size(&self) -> usize {
+        let [_, size @ ..] = self.prefix;
+        if usize::from(self.prefix_len) == PREFIX { u32::from_be_bytes(size) as usize } else { 0 }
+    }
+
     fn read_prefix(&mut self, input: &mut &[u8]) -> Result<bool, WireError> {
         let was_complete = usize::from(self.prefix_len) == PREFIX;
         while usize::from(self.prefix_len) < PREFIX {

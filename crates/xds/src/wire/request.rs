@@ -71,6 +71,11 @@ impl RequestReader {
         self.deframer.is_mid_message()
     }
 
+    /// The size of the request that has begun, or zero.
+    pub fn message_size(&self) -> usize {
+        self.deframer.message_size()
+    }
+
     fn split<'a>(&self, mut message: &'a [u8]) -> Result<Fields<'a>, WireError> {
         let mut fields = Fields::default();
         while let Some((number, payload)) = next_field(&mut message)? {

@@ -27,6 +27,14 @@ fn scopes_go_in_one_response_between_their_listener_and_their_tables() {
 }
 
 #[test]
+fn a_changed_listener_is_followed_by_its_scopes_and_not_by_their_tables() {
+    let mut rig = Rig::new(DELTA_ADS, SHARDED);
+    sharded(&mut rig);
+    rig.publish("l1=2:k1 k2 r1 r2");
+    assert_eq!(rig.poll(), ["lds l1", "srds k1 k2"]);
+}
+
+#[test]
 fn a_scope_is_removed_after_its_listener_and_never_as_the_last() {
     let mut rig = Rig::new(DELTA_ADS, SHARDED);
     rig.publish("r3, k3:r3, l2:k3 r3");

@@ -6,9 +6,9 @@ use std::task::Waker;
 
 use fastrand::Rng;
 use isoline_base::Str;
-use isoline_resource::ResourceType::{self, Cluster, Endpoints, Listener, Routes, Secret};
+use isoline_resource::ResourceType::{self, Cluster, Endpoints, Listener, Routes, Scopes, Secret};
 
-use super::envoy::Envoy;
+use super::envoy::{ALL_SCOPES, Envoy};
 use super::world::{Id, Spec};
 use crate::protocol::tests::rig::summary;
 use crate::protocol::{Hub, PeerId, Request, Response, Shape, StreamId, Version};
@@ -53,6 +53,10 @@ impl Client {
         take(&mut self.links).into_values().for_each(|link| hub.close(link.id));
         self.connection.take().into_iter().for_each(|connection| hub.disconnect(connection));
         self.withheld.clear();
+        // The known gap of a cut between a listener and its scopes.
+        if self.envoy.watched().contains(&ALL_SCOPES) {
+            self.versions.retain(|id, _| id.0 != Scopes || self.envoy.active.contains_key(id));
+        }
         self.blind |= !self.delta;
         self.excused |= !self.delta;
     }
@@ -69,11 +73,18 @@ impl Client {
     /// Opens and closes streams and queues requests, to match what Envoy watches.
     pub fn sync(&mut self, hub: &mut Hub) {
         let watched = self.envoy.watched();
-        self.versions.retain(|id, _| matches!(id.0, Cluster | Listener) || watched.contains(id));
+        let has_scopes = watched.contains(&ALL_SCOPES);
+        self.versions.retain(|id, _| match id.0 {
+            Cluster | Listener => true,
+            // On ADS it goes on listing those that it has dropped.
+            Scopes => has_scopes || self.aggregated,
+            _ => watched.contains(id),
+        });
         // Each cluster has an assignment stream of its own.
         let rewatched = take(&mut self.envoy.rewatched);
-        let is_over =
-            |id: &Id| !id.1.is_empty() && (!watched.contains(id) || rewatched.contains(id));
+        let is_over = |id: &Id| {
+            !matches!(id.0, Cluster | Listener) && (!watched.contains(id) || rewatched.contains(id))
+        };
         for (key, link) in self.links.extract_if(.., |key, _| key.as_ref().is_some_and(is_over)) {
             hub.close(link.id);
             key.iter().for_each(|id| _ = self.versions.remove(id));
@@ -81,10 +92,16 @@ impl Client {
         if !self.aggregated {
             rewatched.iter().for_each(|id| _ = self.versions.remove(id));
         }
-        for kind in [Cluster, Endpoints, Listener, Routes, Secret] {
+        for kind in [Cluster, Endpoints, Listener, Scopes, Routes, Secret] {
             let names = watched.iter().filter(|id| id.0 == kind).map(|id| id.1.clone());
             if kind == Cluster && self.is_paused() || kind == Listener && !self.envoy.started {
                 continue;
+            } else if kind == Scopes {
+                if has_scopes
+                    || self.aggregated && self.delta && self.accepted_types.contains(&kind)
+                {
+                    self.tell((!self.aggregated).then_some(ALL_SCOPES), kind, BTreeSet::new(), hub);
+                }
             } else if self.aggregated {
                 self.tell(None, kind, names.collect(), hub);
             } else if matches!(kind, Cluster | Listener) {
@@ -111,7 +128,7 @@ impl Client {
             down: VecDeque::new(),
             told: BTreeMap::new(),
         });
-        let is_root = matches!(kind, Cluster | Listener);
+        let is_root = matches!(kind, Cluster | Listener | Scopes);
         let intern = |name: &String| Str::new(name);
         let mut request = Request::new(kind);
         request.names = Some(names.iter().map(intern).collect());
@@ -178,7 +195,7 @@ impl Client {
         let mut puts: Vec<_> =
             items.map(|i| (i.name().to_string(), Spec::decode(&i.body().to_vec()))).collect();
         let mut removed: Vec<_> = response.absent.iter().map(Str::to_string).collect();
-        if !self.delta && matches!(kind, Cluster | Listener) {
+        if !self.delta && matches!(kind, Cluster | Listener | Scopes) {
             removed = self.envoy.names(kind);
             removed.retain(|name| puts.iter().all(|put| put.0 != *name));
         } else if !self.delta {

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use isoline_resource::ResourceType::{self, Cluster, Endpoints, Listener, Routes, Secret};
+use isoline_resource::ResourceType::{self, Cluster, Endpoints, Listener, Routes, Scopes};
 
 use super::world::{Config, Fault, Id, Spec};
+
+/// The one subscription to scopes, which all listeners share.
+pub const ALL_SCOPES: Id = (Scopes, String::new());
 
 /// A cluster or listener that waits for an answer on each of some names.
 #[derive(Debug)]
@@ -47,7 +50,7 @@ impl Envoy {
     pub fn watched(&self) -> BTreeSet<Id> {
         let warming = self.warming.values().map(|warming| &warming.spec);
         let specs = self.active.values().chain(warming).chain(&self.draining);
-        specs.flat_map(|spec| &spec.needs).filter(|id| id.0 != Cluster).cloned().collect()
+        specs.flat_map(subscriptions).collect()
     }
 
     pub fn names(&self, kind: ResourceType) -> Vec<String> {
@@ -63,9 +66,11 @@ impl Envoy {
         rng: &mut Rng,
     ) -> Option<Nack> {
         let is_root = matches!(kind, Cluster | Listener);
-        let watched = self.watched();
+        let (watched, all_scopes) = (self.watched(), ALL_SCOPES);
         let mut puts: Vec<_> = puts.into_iter().map(|(name, spec)| ((kind, name), spec)).collect();
-        puts.retain(|(id, _)| is_root || watched.contains(id));
+        puts.retain(|(id, _)| {
+            is_root || watched.contains(if kind == Scopes { &all_scopes } else { id })
+        });
         self.has_clusters |= kind == Cluster;
         let refused = puts.iter().filter(|put| put.1.is_refused());
         let refused: Vec<_> = refused.map(|(id, _)| format!("{}: bad", id.1)).collect();
@@ -82,6 +87,15 @@ impl Envoy {
                     self.active.insert(id, spec);
                 }
             }
+        }
+        if kind == Scopes && watched.contains(&ALL_SCOPES) {
+            // Listeners go on to wait for the tables of the first scopes, and of no others.
+            let scopes = self.active.iter().filter(|(id, _)| id.0 == Scopes);
+            let tables: BTreeSet<_> = scopes.flat_map(|(_, spec)| spec.needs.clone()).collect();
+            for warming in self.warming.values_mut().filter(|it| it.waits.contains(&ALL_SCOPES)) {
+                warming.waits.extend(tables.difference(&self.answered).cloned());
+            }
+            self.answer(&ALL_SCOPES);
         }
         if !refused.is_empty() && !is_root {
             // A failure is reported to every watch of the type, and ends its wait.
@@ -103,13 +117,19 @@ impl Envoy {
 
     /// Activates what has finished warming, and drops what nothing watches.
     pub fn advance(&mut self) {
+        let watched = self.watched();
+        self.warming.values_mut().for_each(|it| it.waits.retain(|id| watched.contains(id)));
         let is_warm = |_: &Id, w: &mut Warming| w.waits.is_empty() && w.spec.fault != Fault::Hang;
         for (id, warming) in self.warming.extract_if(.., is_warm) {
             let is_listener = id.0 == Listener;
             self.draining.extend(self.active.insert(id, warming.spec).filter(|_| is_listener));
         }
+        if !self.watched().contains(&ALL_SCOPES) {
+            self.active.retain(|id, _| id.0 != Scopes);
+        }
         let watched = self.watched();
-        self.active.retain(|id, _| matches!(id.0, Cluster | Listener) || watched.contains(id));
+        self.active
+            .retain(|id, _| matches!(id.0, Cluster | Listener | Scopes) || watched.contains(id));
         self.answered.retain(|id| watched.contains(id));
         self.started |= self.has_clusters && !self.has_warming_cluster();
     }
@@ -120,19 +140,16 @@ impl Envoy {
             return;
         }
         // A cluster waits even for an assignment that Envoy has; a listener shares what is there.
-        let waits = spec.needs.iter().filter(|need| match need.0 {
-            Endpoints => true,
-            Routes | Secret => !self.answered.contains(need),
-            _ => false,
-        });
-        let waits: BTreeSet<_> = waits.cloned().collect();
+        let waits = subscriptions(&spec)
+            .filter(|need| need.0 == Endpoints || !self.answered.contains(need));
+        let waits: BTreeSet<_> = waits.collect();
         self.rewatched.extend(waits.iter().filter(|need| need.0 == Endpoints).cloned());
         self.warming.insert(id, Warming { spec, waits });
     }
 
     fn remove(&mut self, id: Id) {
         match id.0 {
-            Cluster => drop(self.active.remove(&id)),
+            Cluster | Scopes => drop(self.active.remove(&id)),
             Listener => self.draining.extend(self.active.remove(&id)),
             // The removal of a resource in use is ignored, but counts as an answer.
             _ => self.answer(&id),
@@ -144,4 +161,14 @@ impl Envoy {
         self.answered.insert(id.clone());
         self.warming.values_mut().for_each(|warming| _ = warming.waits.remove(id));
     }
+}
+
+/// What Envoy asks for on behalf of `spec`. A listener with scopes leaves its tables to them.
+fn subscriptions(spec: &Spec) -> impl Iterator<Item = Id> {
+    spec.needs.iter().filter_map(|need| match need.0 {
+        Cluster => None,
+        Scopes => Some(ALL_SCOPES),
+        Routes if spec.has_scopes() => None,
+        _ => Some(need.clone()),
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use isoline_resource::ResourceType::{self, Cluster, Endpoints, Listener, Routes, Secret};
+use isoline_resource::ResourceType::{self, Cluster, Endpoints, Listener, Routes, Scopes, Secret};
 use isoline_resource::{Change, Resource, ResourceId};
 use strum::VariantArray;
 
@@ -37,6 +37,10 @@ impl Spec {
 
     pub fn needs(&self, kind: ResourceType) -> impl Iterator<Item = &String> {
         self.needs.iter().filter(move |need| need.0 == kind).map(|need| &need.1)
+    }
+
+    pub fn has_scopes(&self) -> bool {
+        self.needs(Scopes).next().is_some()
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -111,6 +115,11 @@ fn draw((kind, name): &Id, rng: &mut Rng, faults: bool) -> Spec {
     let cluster = |rng: &mut Rng| (Cluster, format!("c{}-{}", rng.u8(..5), rng.u8(..3)));
     let needs = match kind {
         Listener if rng.u8(..4) == 0 => vec![cluster(rng), (Secret, format!("s{}", rng.u8(..3)))],
+        Listener if rng.u8(..3) == 0 => {
+            let shard = |n| [(Scopes, format!("k{n}")), (Routes, format!("r{n}"))];
+            [rng.u8(..4), rng.u8(..4)].into_iter().flat_map(shard).collect()
+        }
+        Scopes => vec![(Routes, format!("r{}", &name[1..]))],
         Listener => {
             let routes = [rng.u8(..4), rng.u8(..4)].map(|n| (Routes, format!("r{n}")));
             routes.into_iter().chain([(Secret, format!("s{}", rng.u8(..3)))]).collect()
@@ -122,7 +131,7 @@ fn draw((kind, name): &Id, rng: &mut Rng, faults: bool) -> Spec {
     };
     let fault = match kind {
         Cluster if faults && is_risky(name) => *rng.choice(Fault::VARIANTS).unwrap(),
-        Cluster => Fault::None,
+        Cluster | Scopes => Fault::None,
         _ if faults && rng.u8(..6) == 0 => rng.choice([Fault::Build, Fault::Decode]).unwrap(),
         _ => Fault::None,
     };

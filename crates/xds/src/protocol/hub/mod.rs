@@ -1,5 +1,7 @@
 //! The store and everyone who watches it.
 
+mod upkeep;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::sync::Arc;
@@ -13,8 +15,9 @@ use smallvec::SmallVec;
 use super::message::{Request, Response, Shape};
 use super::peer::Peer;
 use super::rejections::{Rejection, Rejections};
+use super::scopes::is_loading_scopes;
 use super::slab::Slab;
-use super::slots::{Slot, SlotSet};
+use super::slots::Slot;
 use super::store::{Entry, Prepared, Replaced, Stamp, Store};
 use super::variants::{Item, Variants};
 use super::watch::{Cx, Watch};
@@ -32,8 +35,6 @@ const ORDER: [ResourceType; 7] = [
     ResourceType::Scopes,
     ResourceType::Routes,
 ];
-
-const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Something for the log.
 #[derive(Debug, PartialEq)]
@@ -240,6 +241,7 @@ impl Hub {
                 if cx.peer.cannot_ask_for_clusters(cx.shared.now) {
                     add_watch(watches, Watch::unasked_clusters(cx));
                 }
+                cx.loading_scopes = is_loading_scopes(watches, cx.peer);
                 offer_awaited_secrets(watches, cx, &mut responses);
                 for watch in watches {
                     watch.take_requests_of_peer(cx);
@@ -266,38 +268,6 @@ impl Hub {
     /// When the oldest change that the last request accepted was caused, if that is measured.
     pub fn take_delivered(&mut self) -> Option<Stamp> {
         self.shared.delivered.take()
-    }
-
-    /// Sets the time, and counts the clusters stuck warming over all peers.
-    pub fn tick(&mut self, now: Duration) -> usize {
-        let before = self.shared.now;
-        self.shared.now = now.max(before);
-        self.peers.iter_mut().for_each(|(id, peer)| peer.tick(id, before, &mut self.shared));
-        self.flush_wakes();
-        if now >= self.next_sweep {
-            self.sweep();
-            self.next_sweep = now + SWEEP_INTERVAL;
-        }
-        self.peers.iter().map(|(_, peer)| peer.warming.stuck.len()).sum()
-    }
-
-    /// Frees the slots that nothing mentions.
-    fn sweep(&mut self) {
-        let is_unwatched = |slot: &Slot| !self.shared.by_slot.contains_key(slot);
-        let mut unused: SlotSet = self.shared.store.unused().filter(is_unwatched).collect();
-        if unused.is_empty() {
-            return;
-        }
-        self.peers.iter().for_each(|(_, peer)| peer.exclude_mentioned(&mut unused));
-        for stream in self.unindexed_streams().filter_map(|id| self.streams.get(id)) {
-            stream.watches.iter().for_each(|watch| watch.exclude_mentioned(&mut unused));
-        }
-        self.shared.store.free(&unused);
-    }
-
-    /// The streams of which `by_slot` does not tell all that they mention.
-    pub fn unindexed_streams(&self) -> impl Iterator<Item = StreamId> {
-        self.shared.wide.iter().chain(&self.shared.untidy).copied()
     }
 
     pub fn items(&self) -> Vec<(ResourceType, Item)> {
@@ -330,6 +300,7 @@ impl Hub {
             id,
             shape: stream.shape,
             removing_clusters: false,
+            loading_scopes: false,
         };
         let result = step(&mut stream.watches, &mut cx);
         cx.shared.wake.extend(take(&mut cx.peer.warming.unblocked));
