@@ -84,6 +84,11 @@ impl Cache {
         *self.0.on_rejections.lock() = Some(Arc::new(callback));
     }
 
+    /// Frees the names that nothing mentions any more, as a server does every few seconds.
+    pub fn sweep(&self) {
+        self.with(Hub::sweep);
+    }
+
     /// Advances the protocol's clock, and counts the clusters that are stuck warming.
     pub(crate) fn tick(&self) -> usize {
         self.with(|hub| hub.tick(self.0.born.elapsed()))

@@ -14,6 +14,7 @@ mod offer;
 mod peer;
 mod pins;
 mod rejections;
+mod resume;
 mod scopes;
 mod send;
 mod slab;

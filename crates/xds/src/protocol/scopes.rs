@@ -16,6 +16,13 @@ impl Watch {
     pub fn keeps_scopes(&self, cx: &Cx<'_>) -> bool {
         self.kind == ResourceType::Scopes && cx.shared.store.present(self.kind).is_empty()
     }
+
+    /// Those listeners also shake hands with the secrets that it brought along, which Envoy would
+    /// really remove. It ignores the removal of any other.
+    pub fn keeps_secrets(&self, cx: &Cx<'_>) -> bool {
+        self.kind == ResourceType::Secret
+            && cx.shared.store.present(ResourceType::Scopes).is_empty()
+    }
 }
 
 /// A listener warms on the tables of every scope, its own or not, and asks for them only once it

@@ -105,6 +105,10 @@ impl Watch {
 fn start_warming(cluster: Slot, entry: &Entry, opening: bool, cx: &mut Cx<'_>) {
     // A changed cluster warms until its assignment comes again, and does not ask for it.
     repeat_needs(entry, &[ResourceType::Endpoints], cx);
+    // One from another release may have had another config source for its client certificate.
+    if cx.peer.pins.inherited.contains(cluster) {
+        repeat_needs(entry, &[ResourceType::Secret], cx);
+    }
     let shared = &*cx.shared;
     let assignment = (entry.needs.iter())
         .filter(|&need| shared.store.kind(need) == Some(ResourceType::Endpoints))

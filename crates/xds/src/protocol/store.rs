@@ -152,11 +152,23 @@ impl Store {
             return slot;
         }
         let row = Row { name: name.clone(), kind, entry: None, since: None, users: 0 };
+        if self.by_name.len() == self.by_name.capacity() {
+            self.reindex();
+        }
         let slot = self.rows.insert(row);
         let hash = |slot: &Slot| hash_of(&self.rows, &self.hasher, *slot);
         self.by_name.insert_unique(hash(&slot), slot, hash);
         self.vacant.insert(slot);
         slot
+    }
+
+    /// Left to itself the table would double once removals have used up its free cells.
+    fn reindex(&mut self) {
+        let hash = |slot: &Slot| hash_of(&self.rows, &self.hasher, *slot);
+        self.by_name = HashTable::with_capacity(self.by_name.len() + self.by_name.len() / 8 + 1);
+        for (slot, _) in self.rows.iter() {
+            self.by_name.insert_unique(hash(&slot), slot, hash);
+        }
     }
 
     /// Applies `change`, or hands it back if it changes nothing.
@@ -242,7 +254,7 @@ impl Store {
         }
         self.vacant.remove_all(slots);
         if self.by_name.len() < self.by_name.capacity() / 4 {
-            self.by_name.shrink_to_fit(|&slot| hash_of(&self.rows, &self.hasher, slot));
+            self.reindex();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Opening a watch, resuming from an earlier stream, and changing what it asks for.
+//! Opening a watch, and changing what it asks for.
 
 use std::mem::{replace, take};
 
@@ -8,7 +8,6 @@ use isoline_resource::ResourceType;
 use super::hub::TooManyNames;
 use super::message::Request;
 use super::slots::{Slot, SlotSet};
-use super::variants::version_for;
 use super::watch::{Cx, Watch, is_root};
 
 const WILDCARD: &str = "*";
@@ -75,90 +74,6 @@ impl Watch {
             cx.peer.wake_waiting(cx.shared);
         }
         Ok(watch)
-    }
-
-    /// Watches all clusters for an Envoy that applies them but is kept from asking.
-    pub fn unasked_clusters(cx: &mut Cx<'_>) -> Self {
-        let mut watch = Self::new(ResourceType::Cluster, cx.shape);
-        cx.peer.clusters = Some(cx.id);
-        cx.peer.asked[watch.kind as usize] = true;
-        watch.widen(cx);
-        watch.assume_held(cx);
-        watch.unasked = true;
-        watch
-    }
-
-    /// Envoy's first request has come after all, and lists the clusters that only it still has.
-    fn adopt_late(&mut self, request: &Request, cx: &mut Cx<'_>) {
-        for (name, _) in &request.versions {
-            let slot = cx.shared.store.slot(self.kind, name);
-            if cx.shared.store.entry(slot).is_none() {
-                self.inherit(slot, cx);
-            }
-        }
-    }
-
-    fn resume(&mut self, request: &Request, cx: &mut Cx<'_>) {
-        if cx.shape.delta {
-            self.adopt_versions(request, cx);
-        } else if request.resumed {
-            self.assume_held(cx);
-        }
-        if self.directs_traffic() && cx.peer.resumed.is_some() {
-            // Envoy lists no version for a route table that it kept after a removal or a NACK.
-            let unlisted = self.names.iter().filter(|_| self.kind == ResourceType::Routes);
-            for slot in self.held.iter().chain(unlisted).filter(|&s| !self.current.contains(s)) {
-                cx.peer.pins.add_unknown((cx.id, slot));
-            }
-        }
-        // Envoy puts off CDS while a cluster warms, and does not say which assignment it lacks.
-        let clusters_put_off = !cx.peer.asked[ResourceType::Cluster as usize];
-        if self.kind == ResourceType::Endpoints && cx.shape.is_aggregated() && clusters_put_off {
-            cx.peer.refeed = true;
-        }
-    }
-
-    fn adopt_versions(&mut self, request: &Request, cx: &mut Cx<'_>) {
-        let audience = cx.shape.audience(&cx.peer.place);
-        for (name, version) in &request.versions {
-            let slot = cx.shared.store.slot(self.kind, name);
-            if !self.wants(slot) {
-                continue;
-            }
-            let ours = cx.shared.store.entry(slot).map(|entry| version_for(entry, &audience));
-            self.inherit(slot, cx);
-            if ours.is_some() && ours == *version {
-                self.current.insert(slot);
-                self.dirty.remove(slot);
-            }
-            if self.supplies_clusters(cx) {
-                cx.peer.warming.forget(slot);
-                cx.peer.warming.inherit(slot);
-            }
-        }
-    }
-
-    /// Envoy has listed no versions, so everything is sent again.
-    fn assume_held(&mut self, cx: &mut Cx<'_>) {
-        for slot in self.dirty.clone().iter() {
-            self.inherit(slot, cx);
-        }
-        if let Some(whole) = &mut self.whole {
-            whole.blind = true;
-        }
-    }
-
-    fn inherit(&mut self, slot: Slot, cx: &mut Cx<'_>) {
-        self.held.insert(slot);
-        self.owed.remove(slot);
-        cx.peer.fresh.remove(slot);
-        if self.supplies_clusters(cx) {
-            cx.peer.pins.inherited.insert(slot);
-        }
-        if cx.shared.store.entry(slot).is_none() {
-            self.dirty.remove(slot);
-            self.doom(slot, cx);
-        }
     }
 
     /// Applies the names of a request that is not the first.
@@ -230,7 +145,7 @@ impl Watch {
         names.map(|name| cx.shared.store.slot(self.kind, name)).collect()
     }
 
-    fn widen(&mut self, cx: &mut Cx<'_>) {
+    pub fn widen(&mut self, cx: &mut Cx<'_>) {
         self.wildcard = true;
         if !cx.shared.wide.contains(&cx.id) {
             self.names.iter().for_each(|slot| unindex(slot, cx));

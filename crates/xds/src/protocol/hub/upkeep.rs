@@ -22,7 +22,7 @@ impl Hub {
     }
 
     /// Frees the slots that nothing mentions.
-    fn sweep(&mut self) {
+    pub fn sweep(&mut self) {
         let is_unwatched = |slot: &Slot| !self.shared.by_slot.contains_key(slot);
         let mut unused: SlotSet = self.shared.store.unused().filter(is_unwatched).collect();
         if unused.is_empty() {

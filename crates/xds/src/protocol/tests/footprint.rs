@@ -59,7 +59,7 @@ fn outdated_tables_pin_their_clusters_without_a_copy_for_each_envoy() {
 fn churn_does_not_grow_the_hub_and_deletions_return_its_memory() {
     const HOSTS: usize = 1000;
     // Held throughout, so that the interner is not counted.
-    let all = hosts(0..13 * HOSTS);
+    let all = hosts(10 * HOSTS..23 * HOSTS);
     let mut rig = Rig::loaded(DELTA_ADS);
     let mut replace = |old: std::ops::Range<usize>, new: std::ops::Range<usize>| {
         growth(|| {
@@ -78,11 +78,12 @@ fn churn_does_not_grow_the_hub_and_deletions_return_its_memory() {
             rig.hub.take_effects();
         })
     };
-    let generation = |n: usize| n * HOSTS..(n + 1) * HOSTS;
+    // All with names of one length.
+    let generation = |n: usize| (n + 10) * HOSTS..(n + 11) * HOSTS;
     let first = replace(0..0, generation(0));
     let steps: Vec<_> = (0..12).map(|n| replace(generation(n), generation(n + 1))).collect();
     let later: i64 = steps[2..].iter().sum();
     let left = first + steps.iter().sum::<i64>() + replace(generation(12), 0..0);
-    assert!(later < first / 10 && left < first / 50, "{first} {steps:?} {left}");
+    assert!(later < first / 50 && left < first / 50, "{first} {steps:?} {left}");
     drop(all);
 }

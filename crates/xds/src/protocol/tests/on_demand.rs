@@ -58,3 +58,17 @@ fn the_answer_to_a_secret_that_went_out_of_turn_starts_no_clock_of_a_cluster() {
     assert_eq!(rig.wait(30), 0);
     assert!(!rig.poll().contains(&"rds r1".into()));
 }
+
+#[test]
+fn a_secret_that_envoy_brought_along_is_removed_only_by_a_replica_with_scopes() {
+    for (resources, expected) in [("l1", "sds"), ("l1:k1, k1", "sds -s1")] {
+        let mut rig = Rig::new(DELTA_ADS, resources);
+        rig.resume("s1");
+        assert_eq!(rig.poll(), [expected]);
+        rig.unsubscribe(Secret, "s1");
+        rig.ack(Secret);
+        rig.wait(30);
+        assert_eq!(rig.poll(), NOTHING);
+        assert_eq!(rig.hub.slots_in_use(), changes(resources).len());
+    }
+}

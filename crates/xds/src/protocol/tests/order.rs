@@ -1,6 +1,19 @@
 //! Make before break.
 
 use super::rig::*;
+
+#[test]
+fn a_cluster_without_an_assignment_gets_its_secret_and_holds_back_its_listener_until_accepted() {
+    let mut rig = Rig::loaded(DELTA_ADS);
+    rig.publish("s1, c2:s1, l2:c2");
+    assert_eq!(rig.poll(), ["cds c2"]);
+    rig.ask(Secret, "s1");
+    assert_eq!(rig.poll(), ["sds s1"]);
+    rig.ack(Secret);
+    assert_eq!(rig.poll(), NOTHING);
+    rig.ack(Cluster);
+    assert_eq!(rig.poll(), ["lds l2"]);
+}
 use crate::protocol::Event;
 
 /// Takes Envoy through the warming of a cluster that was just sent.

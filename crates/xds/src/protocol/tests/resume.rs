@@ -39,6 +39,13 @@ fn a_cluster_that_changed_meanwhile_is_followed_by_the_assignment_that_envoy_has
 }
 
 #[test]
+fn a_cluster_from_elsewhere_is_followed_by_its_client_certificate() {
+    let mut rig = Rig::new(DELTA_ADS, "s1, c1=2:s1");
+    ["c1:s1", "s1"].into_iter().for_each(|held| rig.resume(held));
+    assert_eq!(rig.poll(), ["cds c1", "sds s1"]);
+}
+
+#[test]
 fn eds_before_cds_means_a_warming_cluster_so_every_assignment_is_sent() {
     let mut rig = Rig::new(DELTA_ADS, "e1, c1:e1, c2, r1:c2");
     rig.resume("e1, egone");
