@@ -7,6 +7,7 @@ mod api_relay;
 mod fleet;
 mod generator;
 mod options;
+mod peers;
 mod procfs;
 mod profile;
 mod real_envoy;
@@ -42,6 +43,10 @@ fn measure_in_lab() -> Result<()> {
     let options = Options::parse().checked()?;
     let page =
         options.write.then(|| Page::in_folder(tools::project_root().join("docs"))).transpose()?;
+    if options.only.contains(&Section::Peers) && !options.load {
+        // Now, since the lab has no network.
+        tools::install_baseline()?;
+    }
     isoline_lab::isolated_main(async |lab| {
         // One thread, so that the benchmark never takes more than one core from the subject.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

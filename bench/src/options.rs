@@ -64,6 +64,10 @@ pub enum Section {
     Fleet,
     /// Replaced pods and changed routes.
     Changes,
+    /// Replaced pods, beside go-control-plane.
+    Peers,
+    /// Envoys with a stream for each cluster, as Contour bootstraps them.
+    Streams,
     /// Moving the fleet to another replica, and writes while nothing changes.
     Replicas,
     /// A leader with a backlog of status writes, against a follower.

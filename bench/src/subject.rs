@@ -180,7 +180,7 @@ impl Subject {
 }
 
 /// Waits until a process has used next to no CPU for a second.
-async fn idle(pid: u32) -> Result<()> {
+pub async fn idle(pid: u32) -> Result<()> {
     let (mut clock, window) = (CpuClock::new(pid), Duration::from_secs(1));
     wait::until(wait::LOAD, Duration::ZERO, "the replica to go idle", async || {
         let before = clock.read()?;
@@ -191,7 +191,7 @@ async fn idle(pid: u32) -> Result<()> {
 }
 
 /// The RTDS names that a real Envoy would find in its bootstrap.
-async fn runtime_layers(lab: &Lab, options: &Options) -> Result<Vec<String>> {
+pub async fn runtime_layers(lab: &Lab, options: &Options) -> Result<Vec<String>> {
     let bootstrap = std::fs::read(lab.bootstrap(options.binary(), &[]).await?)?;
     let bootstrap: serde_json::Value = serde_json::from_slice(&bootstrap)?;
     let layers = bootstrap["layered_runtime"]["layers"].as_array().into_iter().flatten();

@@ -41,29 +41,33 @@ impl Lists {
         self.by_path.lock().values().all(|progress| *progress == Progress::Watching)
     }
 
-    /// The bytes of all responses so far.
+    /// The bytes of lists and watches so far.
     pub fn bytes_read(&self) -> u64 {
         self.bytes.load(Relaxed)
     }
 
-    pub(super) fn inspect(&self, uri: &mut Uri) -> Result<()> {
+    /// Changes a watch that is to fail, and tells whether the request reads a watched collection.
+    pub(super) fn inspect(&self, uri: &mut Uri) -> Result<bool> {
         let mut by_path = self.by_path.lock();
-        let expired = by_path.get(uri.path()) == Some(&Progress::Expired);
-        let is_streaming_list = parameters(uri).any(|pair| pair == "sendInitialEvents=true");
+        let has = |wanted| parameters(uri).any(|pair| pair == wanted);
+        let (is_streaming_list, only_asks_revision) =
+            (has("sendInitialEvents=true"), has("limit=1"));
+        let progress = by_path.get(uri.path()).copied();
+        let expired = progress == Some(Progress::Expired);
         if !is_watch(uri) {
-            by_path.entry(uri.path().into()).and_modify(|known| {
-                if expired {
-                    *known = Progress::Listing;
-                }
-            });
-        } else if expired && !is_streaming_list {
+            if expired && !only_asks_revision {
+                by_path.insert(uri.path().into(), Progress::Listing);
+            }
+            return Ok(progress.is_some());
+        }
+        if expired && !is_streaming_list {
             let others = parameters(uri).filter(|pair| !pair.starts_with("resourceVersion="));
             let others = others.collect::<Vec<_>>().join("&");
             *uri = format!("{}?{others}&resourceVersion=1", uri.path()).parse()?;
         } else {
             by_path.insert(uri.path().into(), Progress::Watching);
         }
-        Ok(())
+        Ok(true)
     }
 
     pub(super) fn follow(self: Arc<Self>, body: Incoming, is_watch: bool) -> Body {
@@ -105,6 +109,7 @@ mod tests {
         lists.expire();
         for _ in 0..2 {
             assert_eq!(send(watch), "/api/v1/services?watch=true&resourceVersion=1");
+            send("/api/v1/services?limit=1");
         }
         send("/api/v1/services?limit=500");
         assert!(!lists.are_watched());

@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{Method, Request, Response};
+use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::SendRequest;
@@ -124,7 +125,7 @@ impl Shared {
         let writes_status = request.method() != Method::GET && uri.path().ends_with("/status");
         let watches = lists::is_watch(uri);
         let watches_slices = watches && uri.path().ends_with("/endpointslices");
-        self.lists.inspect(request.uri_mut())?;
+        let reads_collection = self.lists.inspect(request.uri_mut())?;
         if writes_status && !self.status_interval.is_zero() {
             tokio::time::sleep_until(self.next_status_turn().into()).await;
         }
@@ -143,6 +144,9 @@ impl Shared {
             .is_some_and(|t| t.as_bytes().starts_with(b"application/json"));
         let gated = watches_slices && response.status().is_success();
         Ok(response.map(|body| {
+            if !reads_collection {
+                return body.boxed_unsync();
+            }
             let body = self.lists.clone().follow(body, watches);
             if gated { self.events.clone().pass(body, is_json) } else { body }
         }))

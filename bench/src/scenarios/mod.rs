@@ -66,6 +66,8 @@ pub async fn run(
         Section::Files => growth::hosts(lab, options, report).await,
         Section::Fleet => growth::envoys(lab, options, report).await,
         Section::Changes => changes(lab, options, report).await,
+        Section::Peers => crate::peers::baselines(lab, options, report).await,
+        Section::Streams => crate::peers::streams(lab, options, report).await,
         Section::Replicas => replicas(lab, options, report).await,
         Section::Backlog => backlog::run(lab, options, report).await,
         Section::Envoy => layouts::plain(lab, options, report).await,
@@ -78,6 +80,7 @@ pub async fn run(
 /// What keeps a section from measuring another binary.
 fn need_for_isoline(section: Section) -> Option<&'static str> {
     match section {
+        Section::Peers => Some("the bytes that Isoline sends on delta ADS"),
         Section::Backlog => Some("Isoline's count of pending status writes"),
         Section::Files | Section::Sizing => Some("Isoline's `--from`"),
         _ => None,
