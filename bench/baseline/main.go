@@ -66,7 +66,7 @@ func run(kind, resources, changesAddress, xdsAddress string) error {
 		grpc.ReadBufferSize(socketBuffer),
 		grpc.WriteBufferSize(socketBuffer),
 	)
-	service := server.NewServer(context.Background(), store, nil)
+	service := server.NewServer(context.Background(), store, store.callbacks())
 	discovery.RegisterAggregatedDiscoveryServiceServer(transport, service)
 
 	failed := make(chan error)

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"sync"
 
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
+	"github.com/envoyproxy/go-control-plane/pkg/server/v3"
 )
 
 var typeURLs = []string{
@@ -27,6 +29,7 @@ type store interface {
 	cache.Cache
 	// update adds or replaces resources of one type. Only one goroutine calls it at a time.
 	update(typeURL string, byName map[string]types.Resource) error
+	callbacks() server.Callbacks
 }
 
 func newStore(kind string) (store, error) {
@@ -71,10 +74,14 @@ func (s *snapshots) update(typeURL string, byName map[string]types.Resource) err
 	return s.SetSnapshot(context.Background(), everyNode{}.ID(nil), next)
 }
 
+func (*snapshots) callbacks() server.Callbacks { return nil }
+
 // linears has a linear cache for each type.
 type linears struct {
 	cache.MuxCache
 	byType map[string]*cache.LinearCache
+	// names maps each name to the copy that the caches hold.
+	names sync.Map
 }
 
 func newLinears() *linears {
@@ -98,5 +105,26 @@ func (l *linears) update(typeURL string, byName map[string]types.Resource) error
 	if !ok {
 		return fmt.Errorf("no cache for %s", typeURL)
 	}
-	return linear.UpdateResources(byName, nil)
+	shared := make(map[string]types.Resource, len(byName))
+	for name, message := range byName {
+		shared[l.intern(name)] = message
+	}
+	return linear.UpdateResources(shared, nil)
+}
+
+// callbacks gives all streams one copy of each name. The cache looks up every subscribed name on
+// every change, and then finds equal pointers and touches far less memory.
+func (l *linears) callbacks() server.Callbacks {
+	intern := func(_ context.Context, _ int64, request *cache.DeltaRequest) error {
+		for i, name := range request.GetResourceNamesSubscribe() {
+			request.ResourceNamesSubscribe[i] = l.intern(name)
+		}
+		return nil
+	}
+	return server.CallbackFuncs{StreamDeltaRequestFunc: intern}
+}
+
+func (l *linears) intern(name string) string {
+	shared, _ := l.names.LoadOrStore(name, name)
+	return shared.(string)
 }

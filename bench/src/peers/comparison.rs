@@ -18,9 +18,9 @@ use crate::wait;
 use crate::world::World;
 
 /// Changes that size buffers and heaps, and are not measured.
-const WARM_UP: usize = 5;
-/// A baseline takes a large part of a second over each.
-const MOST_CHANGES: usize = 60;
+const WARM_UP: usize = 3;
+/// A baseline takes about a second over each.
+const MOST_CHANGES: usize = 40;
 /// Longer than the scheduler's tick, at which the time of a running thread is counted.
 const GLANCE: Duration = Duration::from_millis(20);
 
@@ -31,6 +31,8 @@ const BYTES: Measure = Measure::new("Bytes sent to each Envoy, mean", Unit::Byte
 const RESIDENT: Measure = Measure::new("RSS at rest, afterwards", Unit::Memory);
 const OF_SNAPSHOT: Measure = share("CPU against the snapshot cache", 0.01);
 const OF_LINEAR: Measure = share("CPU against the linear caches", 0.5);
+const OF_FLOOR: Measure =
+    Measure::new("CPU against linear caches of only the changed hosts", Unit::Ratio);
 
 const fn share(label: &'static str, limit: f64) -> Measure {
     Measure::new(label, Unit::Fraction).target(Target::AtMost { limit, hosts: HOSTS })
@@ -42,6 +44,20 @@ struct Script {
     first: Vec<Recorded>,
     /// Each with the new address.
     changes: Vec<(String, Vec<Recorded>)>,
+}
+
+impl Script {
+    /// Leaves the library next to nothing to search, and so shows its fixed cost for a change.
+    fn with_only_changed_hosts(mut self) -> Self {
+        // Clusters and assignments are named `namespace/service/...`.
+        let service = |it: &Recorded| it.name.split('/').take(2).collect::<Vec<_>>().join("/");
+        let changed = self.changes.iter().flat_map(|(_, resources)| resources);
+        let changed: BTreeSet<_> = changed.map(service).collect();
+        self.first.retain(|it| {
+            !matches!(it.kind, Type::Cluster | Type::Endpoints) || changed.contains(&service(it))
+        });
+        self
+    }
 }
 
 struct Figures {
@@ -61,11 +77,15 @@ pub async fn run(lab: &Lab, options: &Options, report: &mut Report) -> Result<()
     let snapshot =
         replay(lab, options, Cache::Snapshot, &script).await.context("snapshot cache")?;
     let linear = replay(lab, options, Cache::Linear, &script).await.context("linear caches")?;
+    let script = script.with_only_changed_hosts();
+    let floor =
+        replay(lab, options, Cache::Linear, &script).await.context("small linear caches")?;
 
     let all = [
         ("Isoline, delta", &isoline),
         ("Linear caches, delta", &linear),
         ("Snapshot cache, state of the world", &snapshot),
+        ("Linear caches, only the changed hosts", &floor),
     ];
     for (name, Figures { series, resident }) in all {
         let mut column = report.named_column(TABLE, options.hosts, name);
@@ -77,6 +97,7 @@ pub async fn run(lab: &Lab, options: &Options, report: &mut Report) -> Result<()
     let mut column = report.named_column(TABLE, options.hosts, all[0].0);
     column.record(OF_SNAPSHOT, isoline.series.cpu / snapshot.series.cpu);
     column.record(OF_LINEAR, isoline.series.cpu / linear.series.cpu);
+    column.record(OF_FLOOR, isoline.series.cpu / floor.series.cpu);
     let bars = all.map(|(name, figures)| (name, figures.series.cpu));
     report.chart(Chart::bars("peers-cpu", "CPU for one replaced pod", Unit::Time, bars));
     Ok(())
