@@ -70,6 +70,11 @@ impl Lists {
         Ok(true)
     }
 
+    /// Notes that a collection cannot be read, so that nobody waits for its relist.
+    pub(super) fn forget(&self, path: &str) {
+        self.by_path.lock().remove(path);
+    }
+
     pub(super) fn follow(self: Arc<Self>, body: Incoming, is_watch: bool) -> Body {
         let lists = self.clone();
         let counted = body.map_frame(move |frame| {
@@ -114,6 +119,9 @@ mod tests {
         send("/api/v1/services?limit=500");
         assert!(!lists.are_watched());
         assert_eq!(send(watch), watch);
+        assert!(lists.are_watched());
+        lists.expire();
+        lists.forget("/api/v1/services");
         assert!(lists.are_watched());
     }
 }

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{Method, Request, Response};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 use hyper::body::Incoming;
@@ -121,9 +121,9 @@ impl Shared {
         mut request: Request<Incoming>,
         sender: &tokio::sync::Mutex<SendRequest<Incoming>>,
     ) -> Result<Response<Body>> {
-        let uri = request.uri();
+        let uri = request.uri().clone();
         let writes_status = request.method() != Method::GET && uri.path().ends_with("/status");
-        let watches = lists::is_watch(uri);
+        let watches = lists::is_watch(&uri);
         let watches_slices = watches && uri.path().ends_with("/endpointslices");
         let reads_collection = self.lists.inspect(request.uri_mut())?;
         if writes_status && !self.status_interval.is_zero() {
@@ -135,6 +135,9 @@ impl Shared {
             *sender = self.dial().await?;
         }
         let response = sender.send_request(request).await.context("the API server hung up")?;
+        if matches!(response.status(), StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) {
+            self.lists.forget(uri.path());
+        }
         if writes_status && response.status().is_success() {
             self.statuses_written.fetch_add(1, Relaxed);
         }
