@@ -21,3 +21,4 @@ pub use event::{Event, Sink};
 pub use names::{group_version, plural};
 pub use packed::Packed;
 pub use record::Record;
+pub use schema::of as structural_schema;
