@@ -105,6 +105,10 @@ impl Watch {
                     None => ready.blocked = true,
                 },
                 Some(entry) => ready.puts.push((slot, entry)),
+                None if self.keeps_scopes(cx) => {
+                    self.dirty.remove(slot);
+                    self.reply |= self.owed.remove(slot);
+                }
                 None if self.owed.contains(slot) => drop(ready.gone.insert(slot)),
                 None => drop(self.dirty.remove(slot)),
             }
@@ -180,6 +184,10 @@ impl Watch {
             free = SlotSet::default();
         }
         cx.peer.pins.exclude_pinned(&mut free);
+        if cx.loading_scopes {
+            // Envoy may have listed a listener that still warms, and serve with the one before.
+            free.remove_all(&cx.peer.pins.inherited);
+        }
         let free: SlotSet = free.iter().filter(|&slot| !cx.shared.store.is_needed(slot)).collect();
         if free != self.doomed {
             cx.peer.waiting.insert(cx.id);

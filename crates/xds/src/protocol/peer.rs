@@ -83,6 +83,14 @@ impl Peer {
             && self.resumed.is_some_and(|at| now >= at + WARMING_LIMIT)
     }
 
+    /// No watch could carry the probe. If it waits for its first listeners, which wait for a
+    /// cluster, it is taken to have read that cluster, or each would wait for the other.
+    pub fn waive_probe(&mut self) {
+        if self.asked[ResourceType::Listener as usize] && take(&mut self.probe) {
+            self.answered = self.answered.max(self.probed);
+        }
+    }
+
     pub fn wake_waiting(&mut self, shared: &mut Shared) {
         shared.wake.extend(take(&mut self.waiting));
     }

@@ -2,7 +2,7 @@
 
 use std::mem::replace;
 
-use super::slots::{Slot, insert_tightly, members, split, trim};
+use super::slots::{Slot, insert_tightly, split, trim};
 
 /// The non-empty pages of 64 slots, sorted by position.
 pub struct SlotMap<T>(Vec<Page<T>>);
@@ -86,8 +86,8 @@ impl<T> SlotMap<T> {
         Some(value)
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.0.iter().flat_map(|page| members(page.position, page.bits))
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {

@@ -31,7 +31,7 @@ pub fn split(slot: Slot) -> (u32, u64) {
     (slot / 64, 1 << (slot % 64))
 }
 
-pub fn members(position: u32, mut bits: u64) -> impl Iterator<Item = Slot> {
+fn members(position: u32, mut bits: u64) -> impl Iterator<Item = Slot> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| position * 64 + bits.trailing_zeros())?;
         bits &= bits - 1;

@@ -124,7 +124,10 @@ impl Underway {
     }
 
     pub fn exclude_mentioned(&self, slots: &mut SlotSet) {
-        slots.remove_all(&self.records.slots().chain(self.hungry.slots()).collect());
+        if !self.records.is_empty() {
+            let is_mentioned = |&slot: &Slot| self.contains(slot) || self.awaits(slot);
+            slots.remove_all(&slots.iter().filter(is_mentioned).collect());
+        }
     }
 
     fn others(&self, assignment: Slot) -> impl Iterator<Item = Slot> {

@@ -123,7 +123,10 @@ impl Watch {
         }
         // An empty list would remove the scopes that Envoy brought along. It has had its answer.
         if self.keeps_scopes(cx) && self.whole.as_ref().is_some_and(|whole| whole.blind) {
-            self.reply = false;
+            if take(&mut self.reply) {
+                // Listeners may have waited for it.
+                cx.shared.wake.push(cx.id);
+            }
             return None;
         }
         let mut whole = self.whole.take()?;

@@ -247,6 +247,7 @@ impl Hub {
                     watch.take_requests_of_peer(cx);
                     watch.offer(cx, &mut responses);
                 }
+                cx.peer.waive_probe();
             });
             self.flush_wakes();
         }

@@ -214,3 +214,15 @@ fn the_separate_streams_of_a_connection_are_ordered_too() {
     rig.on(rds).ack(Routes);
     assert_eq!(rig.on(cds).poll(), ["cds c2"]);
 }
+
+#[test]
+fn first_listeners_do_not_wait_for_ever_on_an_envoy_that_has_nothing_else_to_answer() {
+    let mut rig = Rig::new(DELTA_ADS, "c1, l1:c1");
+    rig.ask(Cluster, "");
+    rig.ask(Listener, "");
+    assert_eq!(rig.poll(), ["cds c1"]);
+    rig.wait(3);
+    assert_eq!(rig.poll(), NOTHING);
+    assert_eq!(rig.wait(11), 1);
+    assert_eq!(rig.poll(), ["lds l1"]);
+}

@@ -96,3 +96,37 @@ fn the_old_listener_keeps_its_clusters_until_the_new_one_has_its_scopes_and_tabl
     rig.ack(Routes);
     assert_eq!(rig.poll(), ["cds -c2"]);
 }
+
+#[test]
+fn so_does_one_that_a_reconnect_hides_behind_a_listener_that_warms() {
+    let mut rig = Rig::new(DELTA_ADS, "r2, k2:r2, l1:k2 r2");
+    ["c1", "l1:k2 r2"].into_iter().for_each(|held| rig.resume(held));
+    [Scopes, Routes].into_iter().for_each(|kind| rig.ask(kind, ""));
+    assert_eq!(rig.poll(), ["cds", "lds", "srds k2", "rds"]);
+    rig.ask(Routes, "r2");
+    [Scopes, Routes].into_iter().for_each(|kind| rig.ack(kind));
+    assert_eq!(rig.poll(), ["rds r2"]);
+    rig.ack(Routes);
+    assert_eq!(rig.poll(), ["cds -c1"]);
+}
+
+#[test]
+fn scopes_that_get_no_answer_hold_back_no_listener() {
+    let mut rig = Rig::loaded(SOTW_ADS);
+    rig.publish("l1=2:r1");
+    assert_eq!(rig.poll(), ["lds l1"]);
+    rig.publish("l1=3:r1");
+    rig.request(Request { resumed: true, ..Request::new(Scopes) });
+    rig.ack(Listener);
+    assert_eq!(rig.poll(), ["lds l1"]);
+}
+
+#[test]
+fn scopes_that_were_to_follow_a_listener_and_have_all_gone_are_not_answered_as_removed() {
+    let mut rig = Rig::new(DELTA_ADS, "r1, k1:r1, l1:k1 r1");
+    rig.ask(Listener, "");
+    assert_eq!(rig.poll(), ["lds l1"]);
+    rig.publish("l1, -k1, -r1");
+    rig.ask(Scopes, "");
+    assert_eq!(rig.poll(), ["srds"]);
+}

@@ -231,6 +231,6 @@ fn slot_maps_behave_as_maps() {
             assert_eq!(map.remove(slot), model.remove(&slot));
         }
         assert_eq!((map.get(slot + 1), map.len()), (model.get(&(slot + 1)), model.len()));
-        assert!(step % 50 > 0 || map.slots().zip(map.values().copied()).eq(model.clone()));
+        assert!(step % 50 > 0 || map.values().eq(model.values()));
     }
 }

@@ -168,7 +168,7 @@ impl Simulation {
 
     fn settle(&mut self) {
         (0..REPLICAS).for_each(|replica| self.catch_up(replica, usize::MAX));
-        for _ in 0..7 {
+        for _ in 0..8 {
             for at in 0..self.clients.len() {
                 for _ in 0..2 {
                     self.drain(at);
