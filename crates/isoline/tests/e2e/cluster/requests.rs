@@ -6,7 +6,7 @@ use isoline_lab::{
 };
 
 use super::prepare;
-use crate::support::{self, ISOLINE, POD_PORT, backend, presents, root};
+use crate::support::{self, ISOLINE, POD_PORT, backend, presents, root, secure_root};
 
 /// More than one page.
 const SECRETS: usize = 510;
@@ -59,9 +59,43 @@ fn new_references_a_rotation_a_cold_start_and_a_relist_read_no_secrets_one_by_on
         let isoline = serve(&lab, &tap).await?;
         relist(&cluster, &isoline, &tap).await?;
         all_present(&lab, &rotated).await?;
-        assert_eq!(tap.count(|request| request.contains("/secrets/")), 0);
+        assert_eq!(tap.count(is_single_read), 0);
         Ok(())
     });
+}
+
+#[test]
+fn no_request_fails_while_a_newly_used_secret_is_read() {
+    isolated(async |lab| {
+        const URL: &str = "https://web.test/";
+        let (cluster, _pods) = prepare(&lab).await?;
+        let old = Certificate::self_signed(&["web.test"])?;
+        let new = Certificate::self_signed(&["web.test"])?;
+        cluster.apply(&(tls_secret("old", &old) + &tls_secret("new", &new))).await?;
+        cluster.apply(&secure_root("web", "web.test", "old", "a")).await?;
+        let tap = lab.tap(&cluster).await?;
+        let _isoline = serve(&lab, &tap).await?;
+        let _envoy = support::envoy(&lab).await?;
+        let traffic = lab.traffic(lab.get(URL));
+
+        tap.hold(is_single_read);
+        cluster.apply(&secure_root("web", "web.test", "new", "a")).await?;
+        eventually("the Secret is asked for", async || {
+            ensure!(tap.count(is_single_read) == 1);
+            Ok(())
+        })
+        .await?;
+        traffic.advance(20).await?;
+        presents(&lab, URL, &old).await?;
+        tap.release();
+        presents(&lab, URL, &new).await?;
+        traffic.advance(20).await?;
+        traffic.stop().await.flawless().map(drop)
+    });
+}
+
+fn is_single_read(request: &str) -> bool {
+    request.contains("/secrets/")
 }
 
 async fn serve(lab: &Lab, tap: &Tap) -> Result<Isoline> {
