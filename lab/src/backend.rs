@@ -1,12 +1,14 @@
 //! A server that stands for every pod, and says what it was sent.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
@@ -14,13 +16,17 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use parking_lot::Mutex;
+use rustls::ServerConfig;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use crate::peers::Services;
 use crate::{Certificate, Lab};
+
+pub(crate) type Reply = http::Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 /// The first byte of a TLS connection.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -36,6 +42,9 @@ pub struct Echo {
     pub tls: bool,
     /// The SNI, if any.
     pub sni: Option<String>,
+    /// The client's certificate as DER, if the backend asked for one and got it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_certificate: Option<Vec<u8>>,
     /// `HTTP/1.1` or `HTTP/2.0`.
     pub protocol: String,
     /// The method.
@@ -76,6 +85,7 @@ struct State {
     tls: TlsAcceptor,
     attempts: Mutex<HashMap<String, u32>>,
     retired: Mutex<HashSet<String>>,
+    services: Option<Arc<Services>>,
 }
 
 impl Lab {
@@ -86,18 +96,24 @@ impl Lab {
             Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await,
         };
         let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
-        let state = Arc::new(State {
-            tls: Arc::new(Certificate::self_signed(&["backend.test"])?.server_config()?).into(),
-            attempts: Mutex::default(),
-            retired: Mutex::default(),
-        });
-        let mut task = JoinSet::new();
-        task.spawn(accept(listener, state.clone()));
-        Ok(Backend { state, _listener: task })
+        let tls = Certificate::self_signed(&["backend.test"])?.server_config(None)?;
+        Ok(Backend::start(listener, tls, None))
     }
 }
 
 impl Backend {
+    pub(crate) fn start(
+        listener: TcpListener,
+        tls: ServerConfig,
+        services: Option<Arc<Services>>,
+    ) -> Self {
+        let (attempts, retired) = Default::default();
+        let state = Arc::new(State { tls: Arc::new(tls).into(), attempts, retired, services });
+        let mut task = JoinSet::new();
+        task.spawn(accept(listener, state.clone()));
+        Self { state, _listener: task }
+    }
+
     /// Makes the pod at `address` answer 410 from now on, so that a stale endpoint shows.
     pub fn retire(&self, address: &str) {
         self.state.retired.lock().insert(address.into());
@@ -123,8 +139,10 @@ async fn greet(stream: TcpStream, state: Arc<State>) -> Result<()> {
         return serve(stream, seen, state).await;
     }
     let stream = state.tls.accept(stream).await?;
-    let sni = stream.get_ref().1.server_name().map(Into::into);
-    serve(stream, Echo { tls: true, sni, ..seen }, state).await
+    let session = stream.get_ref().1;
+    let sni = session.server_name().map(Into::into);
+    let client_certificate = session.peer_certificates().and_then(<[_]>::first).map(|c| c.to_vec());
+    serve(stream, Echo { tls: true, sni, client_certificate, ..seen }, state).await
 }
 
 async fn serve(
@@ -142,18 +160,29 @@ async fn answer(
     mut request: http::Request<Incoming>,
     connection: Echo,
     state: Arc<State>,
-) -> Result<http::Response<Full<Bytes>>> {
+) -> Result<Reply> {
     let mut echo = describe(&request, connection);
     let mut response = http::Response::builder();
+    if let Some(services) = &state.services {
+        services.note(&echo);
+        if echo.header("sec-websocket-key").is_some() {
+            return crate::peers::websocket::accept(hyper::upgrade::on(&mut request), &echo);
+        }
+    }
     if let Some(protocol) = echo.header("upgrade") {
         tokio::spawn(reflect(hyper::upgrade::on(&mut request)));
         response = response.status(101).header("connection", "upgrade").header("upgrade", protocol);
-        return Ok(response.body(Full::default())?);
+        return Ok(response.body(Default::default())?);
     }
-    request.into_body().collect().await?;
+    let body = request.into_body().collect().await?.to_bytes();
     if let Some(id) = echo.headers.get("echo-id") {
         echo.attempt =
             *state.attempts.lock().entry(id.clone()).and_modify(|n| *n += 1).or_insert(1);
+    }
+    if let Some(services) = &state.services
+        && let Some(reply) = services.answer(&echo, body).await?
+    {
+        return Ok(reply);
     }
     if echo.attempt <= echo.header("echo-attempts").map_or(Ok(u32::MAX), str::parse)? {
         if let Some(delay) = echo.header("echo-delay-ms") {
@@ -168,8 +197,12 @@ async fn answer(
     for (name, value) in wanted.filter_map(|header| header.split_once('=')) {
         response = response.header(name, value);
     }
-    let body = serde_json::to_vec(&echo)?;
-    Ok(response.header("content-type", "application/json").body(body.into())?)
+    json_reply(response, &echo)
+}
+
+pub(crate) fn json_reply(head: http::response::Builder, body: &impl Serialize) -> Result<Reply> {
+    let body = Full::from(serde_json::to_vec(body)?).boxed_unsync();
+    Ok(head.header("content-type", "application/json").body(body)?)
 }
 
 fn describe(request: &http::Request<Incoming>, connection: Echo) -> Echo {

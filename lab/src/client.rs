@@ -8,13 +8,16 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http::{HeaderMap, Uri};
 use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
+use crate::certificate::ClientTls;
 use crate::connection::{Connection, Peer, Target};
-use crate::{DEADLINE, Echo, Lab};
+use crate::{Certificate, DEADLINE, Echo, Lab};
 
 /// A request that can be sent any number of times, each on a new connection.
 #[derive(Clone, Debug)]
@@ -26,7 +29,20 @@ pub struct Request {
     body: Bytes,
     peer: Option<Peer>,
     sni: Option<String>,
+    tls: ClientTls,
     http2: bool,
+    source: Option<IpAddr>,
+}
+
+/// A version of TLS.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub enum TlsVersion {
+    /// TLS 1.2.
+    #[serde(rename = "1.2")]
+    V1_2,
+    /// TLS 1.3.
+    #[serde(rename = "1.3")]
+    V1_3,
 }
 
 /// A complete response.
@@ -36,6 +52,8 @@ pub struct Response {
     pub status: u16,
     /// The headers.
     pub headers: HeaderMap,
+    /// The trailers.
+    pub trailers: HeaderMap,
     /// The body.
     pub body: Bytes,
     /// The server's own certificate as DER, if the connection used TLS.
@@ -61,7 +79,9 @@ impl Request {
             body: Bytes::new(),
             peer: None,
             sni: None,
+            tls: ClientTls::default(),
             http2: false,
+            source: None,
         }
     }
 
@@ -95,6 +115,23 @@ impl Request {
         Self { sni: Some(name.into()), ..self }
     }
 
+    /// Presents this client certificate when the server asks for one.
+    pub fn identity(mut self, certificate: &Certificate) -> Self {
+        self.tls.identity = Some(certificate.clone());
+        self
+    }
+
+    /// Offers only this version of TLS.
+    pub fn tls_version(mut self, version: TlsVersion) -> Self {
+        self.tls.version = Some(version);
+        self
+    }
+
+    /// Connects from this address of the lab.
+    pub fn source(self, address: Ipv4Addr) -> Self {
+        Self { source: Some(address.into()), ..self }
+    }
+
     /// Speaks HTTP/2: by ALPN over TLS, and by prior knowledge otherwise.
     pub fn http2(self) -> Self {
         Self { http2: true, ..self }
@@ -126,11 +163,15 @@ impl Request {
 
     /// Asks to upgrade to a WebSocket and returns the raw stream. Any status but 101 is an error.
     pub async fn upgrade(&self) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>> {
-        let request = self.clone().header("connection", "upgrade").header("upgrade", "websocket");
-        let (target, request) = request.prepare()?;
-        let response = Connection::open(&target).await?.start(request).await?;
+        let response = self.ask_to_upgrade().await?;
         ensure!(response.status() == 101, "the upgrade was answered with {}", response.status());
         Ok(TokioIo::new(hyper::upgrade::on(response).await?))
+    }
+
+    pub(crate) async fn ask_to_upgrade(&self) -> Result<http::Response<Incoming>> {
+        let request = self.clone().header("connection", "upgrade").header("upgrade", "websocket");
+        let (target, request) = request.prepare()?;
+        Connection::open(&target).await?.start(request).await
     }
 
     /// Sends the request on a kept-alive connection.
@@ -159,7 +200,9 @@ impl Request {
         let target = Target {
             peer: self.peer.clone().unwrap_or(Peer::Tcp(address)),
             server_name: tls.then(|| self.sni.as_deref().unwrap_or(host).to_owned()),
+            tls: self.tls.clone(),
             http2: self.http2,
+            source: self.source,
         };
         let mut request = http::Request::builder().method(self.method.as_str());
         request = if self.http2 {

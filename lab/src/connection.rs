@@ -1,6 +1,6 @@
 //! One client connection: TCP or a Unix socket, plain or TLS, HTTP/1.1 or HTTP/2.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,11 +12,11 @@ use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::{TcpSocket, TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 
 use crate::Response;
-use crate::certificate::client_config;
+use crate::certificate::{ClientTls, client_config};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Peer {
@@ -30,7 +30,10 @@ pub(crate) struct Target {
     pub peer: Peer,
     /// Turns TLS on. An IP address here sends no SNI.
     pub server_name: Option<String>,
+    pub tls: ClientTls,
     pub http2: bool,
+    /// The IPv4 address to connect from.
+    pub source: Option<IpAddr>,
 }
 
 enum Sender {
@@ -48,11 +51,12 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 impl Connection {
     pub(crate) async fn open(target: &Target) -> Result<Self> {
-        let dialled = dial(&target.peer).await;
+        let dialled = dial(target).await;
         let mut stream = dialled.with_context(|| format!("cannot connect to {:?}", target.peer))?;
         let mut certificate = None;
         if let Some(name) = &target.server_name {
-            let config = client_config(if target.http2 { b"h2" } else { b"http/1.1" })?;
+            let config =
+                client_config(if target.http2 { b"h2" } else { b"http/1.1" }, &target.tls)?;
             let server_name = ServerName::try_from(name.clone())?;
             let tls = TlsConnector::from(Arc::new(config)).connect(server_name, stream).await;
             let tls = tls.with_context(|| format!("the TLS handshake for {name} failed"))?;
@@ -106,19 +110,28 @@ impl Connection {
 
     pub(crate) async fn send(&mut self, request: http::Request<Full<Bytes>>) -> Result<Response> {
         let (head, body) = self.start(request).await?.into_parts();
+        let body = body.collect().await?;
         Ok(Response {
             status: head.status.as_u16(),
             headers: head.headers,
-            body: body.collect().await?.to_bytes(),
+            trailers: body.trailers().cloned().unwrap_or_default(),
+            body: body.to_bytes(),
             certificate: self.certificate.clone(),
         })
     }
 }
 
-async fn dial(peer: &Peer) -> Result<Box<dyn Stream>> {
-    Ok(match peer {
+async fn dial(target: &Target) -> Result<Box<dyn Stream>> {
+    Ok(match &target.peer {
         Peer::Tcp(address) => {
-            let stream = TcpStream::connect(address).await?;
+            let stream = match target.source {
+                Some(source) => {
+                    let socket = TcpSocket::new_v4()?;
+                    socket.bind((source, 0).into())?;
+                    socket.connect(*address).await?
+                }
+                None => TcpStream::connect(address).await?,
+            };
             stream.set_nodelay(true)?;
             Box::new(stream)
         }

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::Lab;
-use crate::certificate::client_config;
+use crate::certificate::{ClientTls, client_config};
 
 const HANDSHAKE_RECORD: u8 = 22;
 
@@ -18,7 +18,7 @@ impl Lab {
     /// is and has at most 63 bytes.
     pub async fn answers_hello(&self, server_name: &str) -> Result<bool> {
         let stand_in = "q".repeat(server_name.len());
-        let config = Arc::new(client_config(b"http/1.1")?);
+        let config = Arc::new(client_config(b"http/1.1", &ClientTls::default())?);
         let mut hello = Vec::new();
         ClientConnection::new(config, stand_in.clone().try_into()?)?.write_tls(&mut hello)?;
         let at = hello.windows(stand_in.len()).position(|window| window == stand_in.as_bytes());

@@ -108,6 +108,7 @@ async fn forward(request: Request<Incoming>, shared: Arc<Shared>) -> Result<Resp
     shared.held.subscribe().wait_for(|held| !held(&line)).await?;
     head.headers.insert("authorization", format!("Bearer {}", User::Contour.name()).parse()?);
     let server_name = Some("localhost".into());
-    let target = Target { peer: Peer::Tcp(shared.api_server), server_name, http2: false };
+    let (peer, tls) = (Peer::Tcp(shared.api_server), Default::default());
+    let target = Target { peer, server_name, tls, http2: false, source: None };
     Connection::open(&target).await?.start(Request::from_parts(head, Full::new(body))).await
 }

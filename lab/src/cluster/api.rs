@@ -69,6 +69,7 @@ pub(super) fn path_of(kind: &str, id: &str) -> Result<String> {
         }
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         "EndpointSlice" => "discovery.k8s.io/v1",
+        "ContourConfiguration" | "ExtensionService" => "projectcontour.io/v1alpha1",
         "HTTPProxy" | "TLSCertificateDelegation" => "projectcontour.io/v1",
         "Ingress" | "IngressClass" => "networking.k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",

@@ -103,11 +103,14 @@ impl Cluster {
         Ok(())
     }
 
-    /// Applies `deploy/crds/isoline.yaml`.
+    /// Applies every file of `deploy/crds`.
     pub async fn install_crds(&self) -> Result<()> {
-        let path = isoline_tools::project_root().join("deploy/crds/isoline.yaml");
-        let yaml = fs::read_to_string(&path);
-        self.apply(&yaml.with_context(|| format!("cannot read {}", path.display()))?).await
+        let folder = isoline_tools::project_root().join("deploy/crds");
+        let files = fs::read_dir(&folder);
+        for file in files.with_context(|| format!("cannot read {}", folder.display()))? {
+            self.apply(&fs::read_to_string(file?.path())?).await?;
+        }
+        Ok(())
     }
 
     /// Reads an object, as in `get("HTTPProxy", "shop/web")`. Absence is an error.
