@@ -7,6 +7,7 @@ mod crd;
 mod decode;
 mod delegation;
 mod event;
+pub mod extension;
 pub mod httpproxy;
 mod names;
 mod packed;

@@ -11,6 +11,7 @@
 
 mod endpoints;
 mod engine;
+mod globals;
 mod httpproxy;
 mod ingress;
 mod policy;
@@ -20,4 +21,5 @@ mod unit;
 
 pub use endpoints::EndpointIndex;
 pub use engine::{Compiler, Output};
+pub use globals::{GlobalRateLimits, GlobalTracing, Globals, SettingsError};
 pub use settings::Settings;

@@ -7,6 +7,8 @@ use isoline_api::Record;
 use isoline_base::{Key, Kind, Str};
 use isoline_model::{GatewayId, Listener, ListenerProtocol};
 
+use crate::{Globals, SettingsError};
+
 /// The class that is served when none is configured, beside objects that name none.
 const DEFAULT_CLASS: &str = "contour";
 
@@ -25,6 +27,8 @@ pub struct Settings {
     pub http: Arc<Listener>,
     /// Where they serve HTTPS.
     pub https: Arc<Listener>,
+    /// The policies that hold for every host.
+    pub globals: Globals,
 }
 
 impl Settings {
@@ -47,6 +51,28 @@ impl Settings {
         })
     }
 
+    /// Refuses settings that could never work. Call it before anything is compiled.
+    pub fn validate(&self) -> Result<(), SettingsError> {
+        self.globals.validate()?;
+        let secrets = self.globals.secrets().map(|(setting, key)| (setting, key.clone()));
+        let mut named = self.globals.extensions().chain(secrets);
+        named.find(|(_, named)| !self.watches(&named.namespace)).map_or(Ok(()), |(key, named)| {
+            let message = format!("add {} to --watch-namespaces", named.namespace);
+            Err(SettingsError { key, message })
+        })
+    }
+
+    /// The only namespaces whose Secrets count. Empty allows all.
+    pub fn secret_namespaces(&self) -> Vec<Str> {
+        let mut namespaces = self.root_namespaces.clone();
+        if !namespaces.is_empty() {
+            namespaces.extend(self.globals.secrets().map(|(_, key)| key.namespace.clone()));
+        }
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        namespaces
+    }
+
     /// Whether an object can affect anything. One that cannot counts as absent: it claims no
     /// host, cannot be included and gets no verdict.
     ///
@@ -56,7 +82,7 @@ impl Settings {
             && match record {
                 Record::HttpProxy(proxy) => self.serves_class(proxy.class.as_ref()),
                 Record::Ingress(ingress) => self.serves_class(ingress.class.as_ref()),
-                _ => record.kind() != Kind::Secret || self.is_root_namespace(&key.namespace),
+                _ => record.kind() != Kind::Secret || self.reads_secrets_in(&key.namespace),
             }
     }
 
@@ -70,6 +96,11 @@ impl Settings {
 
     fn watches(&self, namespace: &Str) -> bool {
         self.namespaces.is_empty() || self.namespaces.contains(namespace)
+    }
+
+    pub(crate) fn reads_secrets_in(&self, namespace: &Str) -> bool {
+        self.is_root_namespace(namespace)
+            || self.globals.secrets().any(|(_, key)| key.namespace == *namespace)
     }
 
     pub(crate) fn is_root_namespace(&self, namespace: &Str) -> bool {
@@ -89,6 +120,7 @@ impl Default for Settings {
             topology: true,
             http: on(ListenerProtocol::Http, 8080),
             https: on(ListenerProtocol::Https, 8443),
+            globals: Globals::default(),
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::fmt::Display;
 
 use hashbrown::HashSet;
-use isoline_api::httpproxy::{Condition, HeaderCondition, QueryCondition};
+use isoline_api::httpproxy::{Condition, QueryCondition};
 use isoline_base::Str;
 use isoline_model::{
-    Diagnostic, HeaderMatch, PathMatch, QueryMatch, Reason, RouteMatch, Text, Topic, ValueMatch,
+    Diagnostic, HeaderMatch, PathMatch, QueryMatch, Reason, RouteMatch, Topic, ValueMatch,
 };
 
-use crate::policy::host::lower_case;
-use crate::policy::{ignored, regex};
+use crate::policy::header_match::{self, non_empty};
+use crate::policy::regex;
 
 /// Envoy refuses a request whose head is longer, so no longer path could match.
 const LONGEST_PATH: usize = 60 * 1024;
@@ -31,7 +31,7 @@ pub(super) fn narrow(
 
     let mut headers = inherited.headers.to_vec();
     for condition in written.iter().filter_map(|condition| condition.header.as_deref()) {
-        headers.extend(header(condition, warnings)?);
+        headers.extend(header_match::compile(condition, warnings)?);
     }
     check_headers_agree(&headers)?;
 
@@ -133,41 +133,6 @@ fn collapse_slashes(text: &str) -> String {
     text.chars().filter(|&next| previous.replace(next) != Some('/') || next != '/').collect()
 }
 
-fn header(
-    written: &HeaderCondition,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Option<HeaderMatch>, Diagnostic> {
-    let name = lower_case(&written.name);
-    isoline_vet::match_header_name(&name).map_err(|error| header_fault(&name, error))?;
-    let text = |text: &Str| non_empty(text, written.ignore_case);
-    let mut tests = [
-        (written.present.then_some(ValueMatch::Present), false),
-        (written.notpresent.then_some(ValueMatch::Present), true),
-        (text(&written.contains).map(ValueMatch::Contains), false),
-        (text(&written.notcontains).map(ValueMatch::Contains), true),
-        (text(&written.exact).map(ValueMatch::Exact), false),
-        (text(&written.notexact).map(ValueMatch::Exact), true),
-        (text(&written.regex).map(|regex| ValueMatch::Regex(regex.text)), false),
-    ]
-    .into_iter()
-    .filter_map(|(value, invert)| Some((value?, invert)));
-
-    let Some((value, invert)) = tests.next() else {
-        let why = "it tests nothing; for an absent header use notpresent: true";
-        warnings.push(ignored(format_args!("the condition on header {name:?}"), why));
-        return Ok(None);
-    };
-    if tests.next().is_some() {
-        let why = "give each test a condition of its own";
-        warnings.push(ignored(format_args!("all but one test of header {name:?}"), why));
-    }
-    if let ValueMatch::Regex(regex) = &value {
-        isoline_vet::regex(regex).map_err(|error| header_fault(&name, error))?;
-    }
-    let missing_as_empty = written.treat_missing_as_empty && invert && value != ValueMatch::Present;
-    Ok(Some(HeaderMatch { name, value, invert, missing_as_empty }))
-}
-
 /// Refuses conditions that no request could meet together.
 fn check_headers_agree(headers: &[HeaderMatch]) -> Result<(), Diagnostic> {
     let required: HashSet<_> =
@@ -175,10 +140,16 @@ fn check_headers_agree(headers: &[HeaderMatch]) -> Result<(), Diagnostic> {
     let mut exact = HashSet::new();
     for HeaderMatch { name, value, invert, .. } in headers {
         if *invert && required.contains(&(name, value)) {
-            return Err(header_fault(name, "its conditions, counting inherited ones, contradict"));
+            return Err(header_match::fault(
+                name,
+                "its conditions, counting inherited ones, contradict",
+            ));
         }
         if !invert && matches!(value, ValueMatch::Exact(_)) && !exact.insert(name) {
-            return Err(header_fault(name, "it has two exact conditions, counting inherited ones"));
+            return Err(header_match::fault(
+                name,
+                "it has two exact conditions, counting inherited ones",
+            ));
         }
     }
     Ok(())
@@ -208,18 +179,9 @@ fn parameter(written: &QueryCondition) -> Result<QueryMatch, Diagnostic> {
     Ok(QueryMatch { name, value })
 }
 
-fn non_empty(text: &Str, ignore_case: bool) -> Option<Text> {
-    (!text.is_empty()).then(|| Text { text: text.clone(), ignore_case })
-}
-
 fn path_fault(why: impl Display) -> Diagnostic {
     let message = format_args!("path condition: {why}");
     Diagnostic::new(Topic::RouteError, Reason::PathMatchConditionsNotValid, message)
-}
-
-fn header_fault(name: &str, why: impl Display) -> Diagnostic {
-    let message = format_args!("header {name:?}: {why}");
-    Diagnostic::new(Topic::RouteError, Reason::HeaderMatchConditionsNotValid, message)
 }
 
 fn query_fault(name: &str, why: impl Display) -> Diagnostic {

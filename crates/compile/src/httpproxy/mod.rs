@@ -74,7 +74,7 @@ fn compile_body(
         for (index, written) in proxy.spec.routes.iter().enumerate() {
             let mut notes = Vec::new();
             let compiled = route::compile(context, &key.namespace, written, scope, &mut notes);
-            match compiled.and_then(|route| budget.charge(&route.matches).map(|()| route)) {
+            match compiled.and_then(|route| budget.charge_route(&route).map(|()| route)) {
                 Ok(route) => declared.push(Placed { route, insecure: written.permit_insecure }),
                 Err(fault) => {
                     notes.push(fault);

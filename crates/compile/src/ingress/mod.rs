@@ -98,7 +98,7 @@ impl Compilation<'_, '_> {
         let compiled = host.and_then(|host| {
             let route =
                 path::compile(context, &key.namespace, &host, written, options, diagnostics)?;
-            budget.charge(&route.matches).map(|()| (host, route))
+            budget.charge_route(&route).map(|()| (host, route))
         });
         match compiled {
             Ok((host, route)) => hosts.entry(host).or_default().routes.push(Arc::new(route)),

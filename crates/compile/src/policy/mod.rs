@@ -1,7 +1,10 @@
 //! Translations that the front ends share, one module for each policy.
 
+pub mod authorization;
+pub mod header_match;
 pub mod headers;
 pub mod host;
+pub mod rate_limit;
 pub mod regex;
 pub mod retry;
 pub mod service;

@@ -1,6 +1,10 @@
 //! Regular expressions.
 
-use isoline_model::{Diagnostic, PathMatch, Reason, RouteMatch, Topic, ValueMatch};
+use isoline_base::Str;
+use isoline_model::{
+    DescriptorEntry, Diagnostic, PathMatch, RateLimits, Reason, Route, RouteMatch, Topic,
+    ValueMatch,
+};
 
 /// About 6 MB and 0.1 s of each Envoy, which pays that again whenever the table changes.
 const MOST_INSTRUCTIONS: u64 = 500_000;
@@ -12,18 +16,20 @@ pub struct RegexBudget {
 }
 
 impl RegexBudget {
-    pub fn charge(&mut self, matches: &RouteMatch) -> Result<(), Diagnostic> {
-        let values = (matches.headers.iter().map(|header| &header.value))
-            .chain(matches.query.iter().map(|parameter| &parameter.value));
-        let of_values = values.map(|value| match value {
-            ValueMatch::Regex(pattern) => isoline_vet::regex_size(pattern),
-            _ => 0,
-        });
-        let of_path = match &matches.path {
-            PathMatch::Regex(pattern) => isoline_vet::regex_size(pattern),
-            _ => 0,
+    pub fn charge_route(&mut self, route: &Route) -> Result<(), Diagnostic> {
+        let RouteMatch { path, headers, query } = &route.matches;
+        let values = (headers.iter().map(|header| &header.value))
+            .chain(query.iter().map(|parameter| &parameter.value));
+        let of_path = match path {
+            PathMatch::Regex(pattern) => Some(pattern),
+            _ => None,
         };
-        let total = self.spent + of_path + of_values.sum::<u64>();
+        let of_limits = route.access.iter().flat_map(|access| patterns_in(&access.rate_limits));
+        self.charge(values.filter_map(pattern).chain(of_path).chain(of_limits))
+    }
+
+    fn charge<'a>(&mut self, patterns: impl Iterator<Item = &'a Str>) -> Result<(), Diagnostic> {
+        let total = self.spent + patterns.map(|each| isoline_vet::regex_size(each)).sum::<u64>();
         if total > MOST_INSTRUCTIONS {
             let message = "this object's regular expressions are too large together; shorten \
                            them, or use fewer and lower repetitions";
@@ -32,6 +38,22 @@ impl RegexBudget {
         self.spent = total;
         Ok(())
     }
+}
+
+fn pattern(value: &ValueMatch) -> Option<&Str> {
+    match value {
+        ValueMatch::Regex(pattern) => Some(pattern),
+        _ => None,
+    }
+}
+
+fn patterns_in(limits: &RateLimits) -> impl Iterator<Item = &Str> {
+    let entries = limits.global.iter().flatten().flat_map(|descriptor| &descriptor.0);
+    let tests = entries.flat_map(|entry| match entry {
+        DescriptorEntry::HeaderMatch { headers, .. } => &**headers,
+        _ => &[],
+    });
+    tests.filter_map(|test| pattern(&test.value))
 }
 
 /// A pattern for the paths that are `prefix` followed by a match of `pattern`.
