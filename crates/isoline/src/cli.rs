@@ -1,12 +1,14 @@
 //! Parses the command line and runs one subcommand.
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::logging::{self, LogFormat};
-use crate::{bootstrap, certgen, envoy, serve};
+use crate::logging::{self, LogFormat, Verbosity};
+use crate::{bootstrap, certgen, envoy, serve, watch};
 
 /// A Kubernetes ingress control plane for Envoy.
 #[derive(Parser)]
@@ -23,7 +25,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Serve Envoy its configuration, from a cluster or from files.
-    Serve(Box<serve::Args>),
+    Serve(Box<isoline_config::Flags>),
     /// Write the file that Envoy starts from.
     Bootstrap(Box<bootstrap::Args>),
     /// Make a CA, and certificates for both ends of the xDS connection.
@@ -31,6 +33,10 @@ enum Command {
     /// Drain an Envoy before its pod ends.
     #[command(subcommand)]
     Envoy(envoy::Command),
+    /// Connect as an Envoy would, and print what is sent.
+    Cli(Box<watch::Args>),
+    /// Print the version.
+    Version,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +51,8 @@ enum Error {
     Certgen(#[from] certgen::Error),
     #[error(transparent)]
     Envoy(#[from] envoy::Error),
+    #[error(transparent)]
+    Watch(#[from] watch::Error),
 }
 
 /// More threads would only cost memory: compiling has its own, and the rest is mostly waiting.
@@ -52,9 +60,9 @@ const MOST_WORKER_THREADS: usize = 4;
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    let Cli { log_format, command } = Cli::parse();
-    logging::start(log_format, matches!(&command, Command::Serve(args) if args.debug));
-    let Err(error) = run(command) else { return ExitCode::SUCCESS };
+    let parsed = matches(env::args_os()).and_then(|matches| Cli::from_arg_matches(&matches));
+    let Cli { log_format, command } = parsed.unwrap_or_else(|error| error.exit());
+    let Err(error) = run(command, logging::start(log_format)) else { return ExitCode::SUCCESS };
     match log_format {
         LogFormat::Text => _ = writeln!(io::stderr(), "error: {error}"),
         LogFormat::Json => tracing::error!("{error}"),
@@ -62,12 +70,45 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(command: Command) -> Result<(), Error> {
+/// Parses as Contour does: `--no-x` turns a switch off, and an empty variable counts as unset.
+fn matches(words: impl Iterator<Item = OsString>) -> Result<ArgMatches, clap::Error> {
+    let command = adapt(Cli::command());
+    let mut words: Vec<_> = words.collect();
+    for word in words.iter_mut().take_while(|word| *word != "--") {
+        let negated = word.to_str().and_then(|word| word.strip_prefix("--no-"));
+        if let Some(name) = negated.filter(|name| has_switch(&command, name)) {
+            *word = format!("--{name}=false").into();
+        }
+    }
+    command.try_get_matches_from(words)
+}
+
+fn adapt(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(adapt).mut_args(|arg| match arg.get_action() {
+        ArgAction::SetTrue => isoline_config::switch(arg).default_value("false"),
+        _ if arg.get_env().and_then(env::var_os).is_some_and(|value| value.is_empty()) => {
+            arg.env(None)
+        }
+        _ => arg,
+    })
+}
+
+fn has_switch(command: &clap::Command, name: &str) -> bool {
+    let is_it = |arg: &Arg| arg.get_long() == Some(name) && arg.is_require_equals_set();
+    command.get_arguments().any(is_it) || command.get_subcommands().any(|it| has_switch(it, name))
+}
+
+fn run(command: Command, verbosity: Verbosity) -> Result<(), Error> {
     match command {
-        Command::Serve(args) => Ok(block_on(serve::run(*args))??),
+        Command::Serve(flags) => Ok(block_on(serve::run(*flags, verbosity))??),
         Command::Bootstrap(args) => Ok(bootstrap::run(*args)?),
         Command::Certgen(args) => Ok(block_on(certgen::run(*args))??),
         Command::Envoy(command) => Ok(block_on(envoy::run(command))??),
+        Command::Cli(args) => Ok(block_on(watch::run(*args))??),
+        Command::Version => {
+            _ = writeln!(io::stdout(), "version: {}", env!("CARGO_PKG_VERSION"));
+            Ok(())
+        }
     }
 }
 
@@ -86,13 +127,11 @@ fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Error> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     fn help(subcommands: &str) -> String {
-        let mut cli =
-            Cli::command().mut_subcommands(|each| each.mut_args(|arg| arg.hide_env_values(true)));
+        let mut cli = adapt(Cli::command())
+            .mut_subcommands(|each| each.mut_args(|arg| arg.hide_env_values(true)));
         cli.build();
         let names = subcommands.split(' ');
         let found = names.fold(&mut cli, |parent, name| parent.find_subcommand_mut(name).unwrap());
@@ -101,41 +140,45 @@ mod tests {
 
     #[test]
     fn flags_and_their_defaults_are_stable() {
-        Cli::command().debug_assert();
+        adapt(Cli::command()).debug_assert();
         insta::assert_snapshot!("serve", help("serve"));
         insta::assert_snapshot!("bootstrap", help("bootstrap"));
         insta::assert_snapshot!("certgen", help("certgen"));
+        insta::assert_snapshot!("cli", help("cli"));
         insta::assert_snapshot!("shutdown", help("envoy shutdown"));
         insta::assert_snapshot!("shutdown-manager", help("envoy shutdown-manager"));
     }
 
-    #[test]
-    fn a_value_out_of_range_is_refused_with_the_range() {
-        let refusal = |flags: &str| {
-            let words = ["isoline", "serve"].into_iter().chain(flags.split(' '));
-            Cli::try_parse_from(words).err().map(|error| error.to_string()).unwrap_or_default()
-        };
-        for chance in ["0.021", "-0.001", "NaN", "inf", "1%", ""] {
-            let said = refusal(&format!("--envoy-goaway-chance {chance}"));
-            assert!(said.contains("from 0 to 0.02"), "{chance}: {said}");
-        }
-        for chance in ["0", "1e-9", "0.02"] {
-            assert_eq!(refusal(&format!("--envoy-goaway-chance {chance}")), "");
-        }
-        let (age, jitter) =
-            ("--envoy-max-connection-duration", "--envoy-max-connection-duration-jitter");
-        assert_eq!(refusal(&format!("{age} 10m {jitter} 100%")), "");
-        assert!(refusal(&format!("{age} 10m {jitter} 101")).contains("from 0 to 100"));
-        assert!(refusal(&format!("{age} 10us")).contains("at least 1ms"));
-        assert!(refusal(&format!("{jitter} 10")).contains(&format!("{age} <DURATION>")));
+    fn parsed(line: &str) -> Result<ArgMatches, clap::Error> {
+        matches(["isoline"].into_iter().chain(line.split(' ')).map(Into::into))
     }
 
     #[test]
-    fn files_and_a_cluster_exclude_each_other() {
-        let parsed = Cli::try_parse_from(["isoline", "serve", "--from", "a", "--incluster"]);
-        assert_eq!(
-            parsed.err().map(|error| error.kind()),
-            Some(clap::error::ErrorKind::ArgumentConflict)
-        );
+    fn a_switch_can_be_turned_off_as_in_contour_or_with_a_value() {
+        for (flags, on) in [
+            ("--yaml", false),
+            ("--pem", true),
+            ("--pem=true", true),
+            ("--pem=false", false),
+            ("--no-pem", false),
+            ("--pem --no-pem", false),
+            ("--no-pem --pem folder", true),
+            ("--pem -- --no-pem", true),
+        ] {
+            let all = parsed(&format!("certgen {flags}")).unwrap();
+            assert_eq!(all.subcommand_matches("certgen").unwrap().get_flag("pem"), on, "{flags}");
+        }
+        for line in ["serve --no-insecure -dc file", "cli --no-delta cds a b --nack", "version"] {
+            Cli::from_arg_matches(&parsed(line).unwrap()).unwrap();
+        }
+        assert!(parsed("serve --no-kubeconfig").is_err());
+    }
+
+    #[test]
+    fn two_sources_of_objects_or_of_settings_exclude_each_other() {
+        for flags in ["--from a --incluster", "-c a --contour-config-name b"] {
+            let refusal = parsed(&format!("serve {flags}")).err().map(|error| error.kind());
+            assert_eq!(refusal, Some(clap::error::ErrorKind::ArgumentConflict));
+        }
     }
 }

@@ -14,5 +14,6 @@ mod envoy;
 mod logging;
 pub mod pipeline;
 mod serve;
+mod watch;
 
 pub use cli::main;

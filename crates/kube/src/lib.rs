@@ -23,6 +23,7 @@ mod error;
 mod lease;
 mod metrics;
 mod note;
+mod object;
 mod options;
 mod rate;
 mod secrets;
@@ -31,8 +32,10 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub use api::REQUEST_LOG;
 pub use cluster::{Cluster, Handle};
 pub use error::Error;
 pub use note::{Note, NoteError};
+pub use object::{ReadError, read_object};
 pub use options::{Access, Election, Options};
 pub use secrets::{NewSecret, SecretsError, Stored, store_secrets};

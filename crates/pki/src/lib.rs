@@ -1,9 +1,13 @@
-//! Certificates for the xDS connection.
+//! Certificates for the xDS connection, and for metrics.
 //!
 //! [`certgen`] makes a CA and a pair for each end. [`ServerTls`] serves with them, or with any
 //! others, and follows their rotation.
 
 pub mod certgen;
+mod client;
+mod files;
 mod server;
 
-pub use server::{Error, ServerTls};
+pub use client::client_tls;
+pub use files::Error;
+pub use server::ServerTls;

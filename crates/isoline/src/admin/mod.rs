@@ -6,7 +6,6 @@ mod resources;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
@@ -18,12 +17,10 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use isoline_xds::Cache;
 use prometheus_client::encoding::text;
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// Accepting fails while file descriptors are short, and trying again at once would spin.
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 type Body = Full<Bytes>;
 
@@ -42,23 +39,19 @@ pub struct Admin {
 }
 
 impl Admin {
-    pub async fn serve(self: Arc<Self>, listener: TcpListener, pages: Vec<Pages>) {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
-                continue;
-            };
+    /// Answers the requests of one connection.
+    pub async fn serve(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        pages: Vec<Pages>,
+    ) {
+        let answer = service_fn(move |request| {
             let (admin, pages) = (self.clone(), pages.clone());
-            let answer = service_fn(move |request| {
-                let (admin, pages) = (admin.clone(), pages.clone());
-                async move { Ok::<_, Infallible>(admin.answer(&request, &pages).await) }
-            });
-            // The timer lets hyper drop a client that never sends its headers.
-            let mut server = http1::Builder::new();
-            tokio::spawn(
-                server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), answer),
-            );
-        }
+            async move { Ok::<_, Infallible>(admin.answer(&request, &pages).await) }
+        });
+        // The timer lets hyper drop a client that never sends its headers.
+        let mut server = http1::Builder::new();
+        _ = server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), answer).await;
     }
 
     async fn answer(&self, request: &Request<Incoming>, pages: &[Pages]) -> Response<Body> {

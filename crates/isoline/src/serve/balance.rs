@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use clap::ArgAction;
 use isoline_balance::{Balancer, Chance, Envoy, Handover, Local, Reason, Standing, State};
 use isoline_base::{Key, Str};
+use isoline_config::Balance;
 use isoline_kube::{Election, Handle, Note, NoteError};
 use isoline_xds::Fleet;
 use prometheus_client::metrics::family::Family;
@@ -17,27 +17,6 @@ use tokio::time::{Instant, Interval, MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
 
 const LEASE: &str = "isoline-balance";
-
-#[derive(clap::Args)]
-pub struct Flags {
-    /// Move Envoys away from a replica that has more than its share.
-    #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
-    #[arg(num_args = 0..=1, default_missing_value = "true")]
-    xds_rebalance: bool,
-    /// The chance, from 0 to 0.02, that an xDS connection is sent away in any one second.
-    #[arg(long, value_name = "P", default_value = "0", allow_negative_numbers = true)]
-    goaway_chance: Chance,
-    /// The zone that this replica runs in. [default: that of --node-name]
-    #[arg(long, value_name = "ZONE", value_parser = zone)]
-    zone: Option<Str>,
-    /// The Node that this replica runs on.
-    #[arg(long, value_name = "NAME", env = "NODE_NAME")]
-    node_name: Option<String>,
-}
-
-fn zone(text: &str) -> Result<Str, &'static str> {
-    if text.len() <= 63 { Ok(text.into()) } else { Err("a zone has at most 63 characters") }
-}
 
 /// Everything that makes an Envoy leave this replica.
 pub struct Balancing {
@@ -60,26 +39,25 @@ impl Balancing {
     /// Rebalances only in a cluster where replicas hold an election, beside whose Lease it keeps
     /// its own. Installations that share a namespace differ in the name of that election.
     pub fn new(
-        flags: &Flags,
+        settings: &Balance,
         fleet: Fleet,
         cluster: Option<(Handle, Election)>,
         registry: &mut Registry,
     ) -> Self {
-        let rebalancer = cluster.filter(|_| flags.xds_rebalance).map(|(cluster, election)| {
+        let rebalancer = cluster.filter(|_| settings.rebalance).map(|(cluster, election)| {
             let Key { namespace, name } = election.lease;
             Rebalancer {
                 balancer: Balancer::new(election.identity, name),
                 note: cluster.note(Key { namespace, name: LEASE.into() }),
                 cluster,
-                // A template leaves a blank where it has no value.
-                zone: flags.zone.clone().filter(|zone| !zone.is_empty()),
-                node_name: flags.node_name.clone().filter(|name| !name.is_empty()),
+                zone: settings.zone.clone(),
+                node_name: settings.node_name.clone(),
                 started: Instant::now(),
             }
         });
         let metrics = Metrics::register(registry);
         metrics.show(rebalancer.as_ref().map(|_| Standing::default()));
-        Self { fleet, chance: flags.goaway_chance, rebalancer, metrics }
+        Self { fleet, chance: settings.chance, rebalancer, metrics }
     }
 
     /// To be run only once this replica serves xDS, since it tells the others so. While it runs,

@@ -1,39 +1,43 @@
 //! `isoline serve`.
 
-mod args;
+mod admin_ports;
 mod balance;
+mod configure;
 mod hearsay;
 mod port;
-mod protection;
 mod source;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, thread};
 
+use isoline_base::Key;
+use isoline_config::{Flags, TlsFiles, Xds};
 use isoline_envoy::Layout;
 use isoline_pki::ServerTls;
 use isoline_xds::{Cache, Requirements, Server};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-pub use self::args::Args;
 use self::balance::Balancing;
 use self::port::{Port, PortError};
 use self::source::Source;
-use crate::admin::{Admin, Pages};
+use crate::admin::Admin;
+use crate::logging::Verbosity;
 use crate::pipeline::Pipeline;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Flags(#[from] args::Conflict),
+    Config(#[from] isoline_config::Error),
+    #[error("cannot read the ContourConfiguration {0}: {1}")]
+    Object(Key, #[source] isoline_kube::ReadError),
+    #[error("cannot serve metrics over TLS: {0}")]
+    MetricsTls(#[source] isoline_pki::Error),
     #[error(transparent)]
     Port(#[from] PortError),
     #[error("{0}; `isoline certgen` makes certificates for xDS, and --insecure does without")]
@@ -62,12 +66,11 @@ struct Running {
 }
 
 /// Serves until SIGTERM or SIGINT, or until something fails for good.
-pub async fn run(args: Args) -> Result<(), Error> {
-    args.check()?;
+pub async fn run(flags: Flags, verbosity: Verbosity) -> Result<(), Error> {
     let mut signals = StopSignals::new().map_err(|error| Error::System("handle signals", error))?;
     let mut running = Running::default();
     let result = tokio::select! {
-        failure = serve(&args, &mut running) => failure,
+        failure = serve(&flags, &verbosity, &mut running) => failure,
         () = signals.next() => {
             tracing::info!("shutting down");
             Ok(())
@@ -102,37 +105,38 @@ impl Running {
 }
 
 /// Returns only on a failure.
-async fn serve(args: &Args, running: &mut Running) -> Result<(), Error> {
+async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> Result<(), Error> {
+    let config = configure::load(flags, verbosity).await?;
     let Running { ready, tasks, shutdown, .. } = running;
     let mut registry = Registry::default();
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
     registry.register("isoline_build", "The version that is running", version);
 
-    let mut options = xds_options(&args.xds)?;
-    options.requirements = requirements(args.envoy_layout);
-    let admin_ports = open_admin_ports(&args.ports)?;
-    let xds_address = SocketAddr::new(args.xds.xds_address, args.xds.xds_port);
+    let mut options = xds_options(&config.xds)?;
+    options.requirements = requirements(config.envoy.layout);
+    let admin_ports = admin_ports::open(&config)?;
+    let xds_address = config.xds.address;
     let xds_port = Port::claim(xds_address, "xds")?;
 
     let cache = Cache::new();
     let pipeline =
-        Pipeline::new(args.compile_settings(), args.envoy_settings(), cache.clone(), &mut registry);
-    let source = Source::start(args, pipeline.intake(), &mut registry, tasks, shutdown).await?;
+        Pipeline::new(config.compile.clone(), config.envoy.clone(), cache.clone(), &mut registry);
+    let source = Source::start(&config, pipeline.intake(), &mut registry, tasks, shutdown).await?;
     running.cluster = source.cluster();
     if let Some(cluster) = source.cluster() {
         options.zone_of_node = Some(Arc::new(move |node| cluster.zone_of_node(node)));
     }
     let server = Server::new(cache.clone(), options, &mut registry);
-    let electorate = source.cluster().zip(args.cluster_options().election);
+    let electorate = source.cluster().zip(config.cluster.election.clone());
     if let Some((cluster, election)) = electorate.clone() {
         tokio::spawn(hearsay::run(cluster, election, cache.clone(), pipeline.hearsay()));
     }
-    let balancing = Balancing::new(&args.balance, server.fleet(), electorate, &mut registry);
+    let balancing = Balancing::new(&config.balance, server.fleet(), electorate, &mut registry);
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
 
     let admin = Arc::new(Admin { registry, cache, ready: ready.clone() });
-    for (listener, pages) in admin_ports {
-        tokio::spawn(admin.clone().serve(listener, pages));
+    for port in admin_ports {
+        tokio::spawn(port.serve(admin.clone()));
     }
 
     tokio::select! {
@@ -173,11 +177,10 @@ impl StopSignals {
     }
 }
 
-fn xds_options(flags: &args::Xds) -> Result<isoline_xds::Options, Error> {
+fn xds_options(xds: &Xds) -> Result<isoline_xds::Options, Error> {
     let mut options = isoline_xds::Options::default();
-    if !flags.insecure {
-        let args::Xds { contour_cafile, contour_cert_file, contour_key_file, .. } = flags;
-        let tls = ServerTls::load(contour_cafile, contour_cert_file, contour_key_file)?;
+    if let Some(TlsFiles { certificate, key, authority }) = &xds.tls {
+        let tls = ServerTls::load(&authority.clone().unwrap_or_default(), certificate, key)?;
         options.tls = Some(Arc::new(move || tls.current()));
     }
     Ok(options)
@@ -189,27 +192,6 @@ fn requirements(layout: Layout) -> Requirements {
         removable_secrets: layout == Layout::Sharded,
         reason: format!("isoline serve runs with --envoy-layout={layout}"),
     }
-}
-
-/// Pages that are given the same address share a listener.
-fn open_admin_ports(flags: &args::Ports) -> Result<Vec<(TcpListener, Vec<Pages>)>, PortError> {
-    let wanted = [
-        (Pages::Metrics, "http", SocketAddr::new(flags.http_address, flags.http_port)),
-        (Pages::Health, "health", SocketAddr::new(flags.health_address, flags.health_port)),
-        (
-            Pages::Debug,
-            "debug-http",
-            SocketAddr::new(flags.debug_http_address, flags.debug_http_port),
-        ),
-    ];
-    let mut open = Vec::new();
-    for (index, &(_, flags, address)) in wanted.iter().enumerate() {
-        if wanted[..index].iter().all(|(.., earlier)| *earlier != address) {
-            let sharing = wanted.iter().filter(|(.., other)| *other == address);
-            open.push((Port::claim(address, flags)?.open()?, sharing.map(|each| each.0).collect()));
-        }
-    }
-    Ok(open)
 }
 
 /// Compiles on a thread of its own, so that no compile holds up the network or an endpoint.

@@ -10,7 +10,8 @@ const BACKLOG: u32 = 4096;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "cannot listen on {address}: {cause}; free the port, or change --{flags}-address or --{flags}-port"
+    "cannot listen on {address}: {cause}; free the port, or change --{flags}-address or --{flags}-port, \
+     or the settings that take their place"
 )]
 pub struct PortError {
     address: SocketAddr,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use isoline_api::Sink;
 use isoline_base::Key;
+use isoline_config::Config;
 use isoline_files::FileSource;
 use isoline_kube::{Cluster, Handle};
 use isoline_model::Report;
@@ -12,7 +13,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Args, Error};
+use super::Error;
 
 pub enum Source {
     Files(FileSource),
@@ -22,16 +23,16 @@ pub enum Source {
 impl Source {
     /// Starts feeding `sink`. Whatever must finish before the process exits goes into `tasks`.
     pub async fn start(
-        args: &Args,
+        config: &Config,
         sink: Arc<dyn Sink>,
         registry: &mut Registry,
         tasks: &mut JoinSet<Result<(), Error>>,
         shutdown: &CancellationToken,
     ) -> Result<Self, Error> {
-        if !args.objects.from.is_empty() {
+        if !config.from.is_empty() {
             let (sender, started) = oneshot::channel();
             let on_start = |outcome| drop(sender.send(outcome));
-            let files = FileSource::start(&args.objects.from, sink, registry, on_start)?;
+            let files = FileSource::start(&config.from, sink, registry, on_start)?;
             let shutdown = shutdown.clone();
             tasks.spawn(async move {
                 if let Some(Ok(Err(error))) = shutdown.run_until_cancelled(started).await {
@@ -42,7 +43,7 @@ impl Source {
             });
             return Ok(Self::Files(files));
         }
-        let cluster = Cluster::connect(args.cluster_options(), registry).await?;
+        let cluster = Cluster::connect(config.cluster.clone(), registry).await?;
         let handle = cluster.handle();
         let running = cluster.run(sink, shutdown.clone());
         tasks.spawn(async { Ok(running.await?) });

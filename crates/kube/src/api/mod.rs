@@ -19,6 +19,8 @@ pub(crate) use self::resource::{Resource, escape};
 pub(crate) use self::transport::{Chunks, KubeTransport, Transport};
 use crate::metrics::Metrics;
 
+/// The target under which each request is logged, at the level `TRACE`.
+pub const REQUEST_LOG: &str = "isoline_kube::requests";
 const JSON: &str = "application/json";
 /// For a request about one object.
 const SHORT_DEADLINE: Duration = Duration::from_secs(15);
@@ -111,7 +113,7 @@ impl Api {
         deadline: Instant,
     ) -> Result<Body, Fault> {
         let request = Request::builder()
-            .method(method)
+            .method(&method)
             .uri(path)
             .header(header::ACCEPT, accept)
             .header(header::CONTENT_TYPE, JSON)
@@ -120,6 +122,7 @@ impl Api {
             .map_err(|error| Fault::Unreachable(error.to_string()))?;
         let response = timeout_at(deadline, self.transport.send(request)).await;
         let (head, chunks) = response.map_err(|_| Fault::Silent)??.into_parts();
+        tracing::trace!(target: REQUEST_LOG, %method, path, status = head.status.as_u16(), "API request");
         if head.status.is_success() {
             self.complaints.withdraw_old();
             return Ok(Body(chunks));
