@@ -4,9 +4,10 @@ use isoline_base::Kind;
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::{delegation, group_version, httpproxy, plural, schema, status};
+use crate::{delegation, extension, group_version, httpproxy, plural, schema, status};
 
-/// The definitions of HTTPProxy and TLSCertificateDelegation, interchangeable with Contour's.
+/// The definitions of HTTPProxy, TLSCertificateDelegation and ExtensionService, interchangeable
+/// with Contour's.
 pub fn crds() -> Vec<Value> {
     let mut proxy = definition::<httpproxy::Spec, status::HttpProxyStatus>(
         Kind::HttpProxy,
@@ -24,7 +25,18 @@ pub fn crds() -> Vec<Value> {
         &["tlscerts"],
         "Lets other namespaces use Secrets of this one.",
     );
-    vec![proxy, delegation]
+    let mut extension = definition::<extension::Spec, status::ExtensionStatus>(
+        Kind::ExtensionService,
+        &["extensionservice", "extensionservices"],
+        "Describes a gRPC server that Envoy consults.",
+    );
+    // Contour's takes an object with no specification.
+    if let Value::Object(schema) =
+        &mut extension["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    {
+        schema.remove("required");
+    }
+    vec![proxy, delegation, extension]
 }
 
 fn column(name: &str, path: &str, description: &str) -> Value {

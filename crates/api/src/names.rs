@@ -6,6 +6,7 @@ use isoline_base::Kind;
 pub fn group_version(kind: Kind) -> &'static str {
     match kind {
         Kind::HttpProxy | Kind::Delegation => "projectcontour.io/v1",
+        Kind::ExtensionService => "projectcontour.io/v1alpha1",
         Kind::Ingress => "networking.k8s.io/v1",
         Kind::EndpointSlice => "discovery.k8s.io/v1",
         Kind::Service | Kind::Secret => "v1",
@@ -17,6 +18,7 @@ pub fn plural(kind: Kind) -> &'static str {
     match kind {
         Kind::HttpProxy => "httpproxies",
         Kind::Delegation => "tlscertificatedelegations",
+        Kind::ExtensionService => "extensionservices",
         Kind::Ingress => "ingresses",
         Kind::Service => "services",
         Kind::EndpointSlice => "endpointslices",

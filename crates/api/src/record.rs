@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use isoline_base::{Hints, Kind, Revision, Str};
 
-use crate::{Packed, httpproxy};
+use crate::{Packed, extension, httpproxy};
 
 /// One object, without its name.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub enum Record {
     HttpProxy(Arc<HttpProxy>),
     /// A TLSCertificateDelegation.
     Delegation(Delegation),
+    /// An ExtensionService.
+    Extension(Arc<ExtensionService>),
     /// An Ingress.
     Ingress(Arc<Ingress>),
     /// A Service.
@@ -27,7 +29,7 @@ pub enum Record {
     /// A Secret.
     Secret(Secret),
     /// An object whose name could be read but whose content could not. It counts as absent. Never
-    /// an HTTPProxy, which carries its own faults.
+    /// an HTTPProxy or an ExtensionService, which carry their own faults.
     Malformed(Kind, FieldFault),
 }
 
@@ -37,6 +39,7 @@ impl Record {
         match self {
             Self::HttpProxy(_) => Kind::HttpProxy,
             Self::Delegation(_) => Kind::Delegation,
+            Self::Extension(_) => Kind::ExtensionService,
             Self::Ingress(_) => Kind::Ingress,
             Self::Service(_) => Kind::Service,
             Self::EndpointSlice(_) => Kind::EndpointSlice,
@@ -88,6 +91,17 @@ pub struct HttpProxy {
     pub class: Option<Str>,
     /// Its specification, less the fields in `faults`.
     pub spec: Packed<httpproxy::Spec>,
+    /// The fields that could not be read. Any makes the object invalid.
+    pub faults: Box<[FieldFault]>,
+}
+
+/// An ExtensionService.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExtensionService {
+    /// Which revision this is.
+    pub revision: Revision,
+    /// Its specification, less the fields in `faults`.
+    pub spec: extension::Spec,
     /// The fields that could not be read. Any makes the object invalid.
     pub faults: Box<[FieldFault]>,
 }
@@ -227,7 +241,7 @@ pub struct Endpoint {
 }
 
 /// A Secret. Only the types `kubernetes.io/tls` and `Opaque` keep any data.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secret {
     /// Its type.
     pub secret_type: Str,
@@ -235,21 +249,37 @@ pub struct Secret {
     pub certificate: Option<Bytes>,
     /// The entry `tls.key`, decoded.
     pub private_key: Option<Bytes>,
+    /// Its entries for checking others' certificates, if it has any.
+    pub bundles: Option<Box<Bundles>>,
+}
+
+/// The entries of a Secret that say which certificates to trust.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Bundles {
+    /// The entry `ca.crt`, decoded.
+    pub authorities: Option<Bytes>,
+    /// The entry `crl.pem`, decoded.
+    pub revocations: Option<Bytes>,
 }
 
 impl Secret {
     /// How many bytes of data it has.
     pub fn size(&self) -> usize {
         // No `..`, so that a new entry cannot be forgotten here.
-        let Self { secret_type: _, certificate, private_key } = self;
-        [certificate, private_key].into_iter().flatten().map(Bytes::len).sum()
+        let Self { secret_type: _, certificate, private_key, bundles } = self;
+        let bundles = bundles
+            .as_deref()
+            .into_iter()
+            .flat_map(|Bundles { authorities, revocations }| [authorities, revocations]);
+        [certificate, private_key].into_iter().chain(bundles).flatten().map(Bytes::len).sum()
     }
 
     /// Recognises this content after its data has been dropped.
     pub fn digest(&self) -> u64 {
         use std::hash::{Hash, Hasher};
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        (self.secret_type.as_str(), &self.certificate, &self.private_key).hash(&mut hasher);
+        (self.secret_type.as_str(), &self.certificate, &self.private_key, &self.bundles)
+            .hash(&mut hasher);
         hasher.finish()
     }
 }

@@ -33,6 +33,13 @@ objects! {
         pub conditions: Vec<Condition>,
     }
 
+    /// The verdict on an ExtensionService.
+    pub struct ExtensionStatus {
+        /// The verdict is the condition `Valid`. Other controllers may add their own.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+        pub conditions: Vec<Condition>,
+    }
+
     /// One observation about an object.
     #[schemars(extend("required" = ["lastTransitionTime", "message", "reason", "status", "type"]))]
     pub struct Condition {

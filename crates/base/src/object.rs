@@ -26,6 +26,8 @@ pub enum Kind {
     /// `projectcontour.io/v1` TLSCertificateDelegation.
     #[strum(serialize = "TLSCertificateDelegation")]
     Delegation,
+    /// `projectcontour.io/v1alpha1` ExtensionService.
+    ExtensionService,
     /// `networking.k8s.io/v1` Ingress.
     Ingress,
     /// `v1` Service.

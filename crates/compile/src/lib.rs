@@ -11,6 +11,8 @@
 
 mod endpoints;
 mod engine;
+mod extension;
+mod gateway_policy;
 mod globals;
 mod httpproxy;
 mod ingress;

@@ -82,6 +82,7 @@ impl Settings {
             && match record {
                 Record::HttpProxy(proxy) => self.serves_class(proxy.class.as_ref()),
                 Record::Ingress(ingress) => self.serves_class(ingress.class.as_ref()),
+                Record::Extension(_) => !self.globals.disable_extension_services,
                 _ => record.kind() != Kind::Secret || self.reads_secrets_in(&key.namespace),
             }
     }

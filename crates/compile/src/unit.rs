@@ -3,55 +3,82 @@
 use std::sync::Arc;
 
 use isoline_base::{Key, Kind, ObjectRef};
-use isoline_model::{Contribution, Diagnostic, Rank};
+use isoline_model::{Contribution, Diagnostic, GatewayPolicy, Rank};
 
+use crate::httpproxy::{self, Scope};
 use crate::store::Context;
-use crate::{httpproxy, ingress};
+use crate::{extension, gateway_policy, ingress};
 
-/// One route object in one place.
+/// One object in one place, or the gateway's policy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Unit {
     /// An HTTPProxy that has a virtual host.
     Root(Key),
     /// An HTTPProxy under one chain of includes. Each chain makes a unit of its own.
-    Included(Key, Arc<httpproxy::Scope>),
+    Included(Key, Arc<Scope>),
+    /// The `tcpproxy` of an HTTPProxy, under a chain of TCP includes.
+    TcpIncluded(Key, Arc<Scope>),
     Ingress(Key),
+    /// Gives only a verdict. Whatever uses an ExtensionService reads it for itself.
+    Extension(Key),
+    Gateway,
 }
 
 impl Unit {
-    pub fn object(&self) -> ObjectRef {
-        match self {
-            Self::Root(key) | Self::Included(key, _) => {
-                ObjectRef::new(Kind::HttpProxy, key.clone())
+    pub fn object(&self) -> Option<ObjectRef> {
+        let (kind, key) = match self {
+            Self::Root(key) | Self::Included(key, _) | Self::TcpIncluded(key, _) => {
+                (Kind::HttpProxy, key)
             }
-            Self::Ingress(key) => ObjectRef::new(Kind::Ingress, key.clone()),
-        }
+            Self::Ingress(key) => (Kind::Ingress, key),
+            Self::Extension(key) => (Kind::ExtensionService, key),
+            Self::Gateway => return None,
+        };
+        Some(ObjectRef::new(kind, key.clone()))
     }
 
     /// How many units stand above this one.
     pub fn depth(&self) -> usize {
-        match self {
-            Self::Root(_) | Self::Ingress(_) => 0,
-            Self::Included(_, scope) => scope.depth(),
-        }
+        self.scope().map_or(0, Scope::depth)
     }
 
-    /// The root above an included proxy.
-    pub fn root(&self) -> Option<ObjectRef> {
-        let Self::Included(_, scope) = self else { return None };
-        Some(ObjectRef::new(Kind::HttpProxy, scope.top()?.clone()))
+    /// The objects of those units.
+    pub fn includers(&self) -> impl Iterator<Item = ObjectRef> {
+        let keys = self.scope().into_iter().flat_map(Scope::includers);
+        keys.map(|key| ObjectRef::new(Kind::HttpProxy, key.clone()))
+    }
+
+    /// Whether `other` exists because this unit does.
+    pub fn is_above(&self, other: &Self) -> bool {
+        match (self, other.scope()) {
+            (Self::Root(key), Some(below)) => below.descends_from(key, None),
+            (Self::Included(key, scope) | Self::TcpIncluded(key, scope), Some(below)) => {
+                below.descends_from(key, Some(scope))
+            }
+            _ => false,
+        }
     }
 
     /// Whether its diagnostics count towards its object's verdict.
     pub fn is_judged(&self) -> bool {
-        !matches!(self, Self::Included(_, scope) if scope.mode() == httpproxy::Mode::Detached)
+        self.scope().is_none_or(|scope| scope.mode() != httpproxy::Mode::Detached)
     }
 
     pub fn compile(&self, context: &mut Context<'_>) -> Outcome {
         match self {
             Self::Root(key) => httpproxy::compile_root(context, key),
             Self::Included(key, scope) => httpproxy::compile_included(context, key, scope),
+            Self::TcpIncluded(key, scope) => httpproxy::compile_tcp_included(context, key, scope),
             Self::Ingress(key) => ingress::compile(context, key),
+            Self::Extension(key) => extension::judge(context, key),
+            Self::Gateway => gateway_policy::compile(context),
+        }
+    }
+
+    fn scope(&self) -> Option<&Scope> {
+        match self {
+            Self::Included(_, scope) | Self::TcpIncluded(_, scope) => Some(scope),
+            _ => None,
         }
     }
 }
@@ -62,6 +89,7 @@ pub(crate) struct Outcome {
     pub diagnostics: Vec<Diagnostic>,
     /// Units that exist because this one does.
     pub children: Vec<Unit>,
+    pub gateway: Option<Arc<GatewayPolicy>>,
 }
 
 /// Where equal matches meet on a host, a later tier beats an earlier one.
@@ -72,10 +100,18 @@ pub(crate) enum Tier {
     /// Routes that an HTTPProxy implies without declaring them.
     ImpliedByProxy,
     Proxy,
+    /// A TCP proxy, wherever among the includes it is declared.
+    TcpProxy,
+    /// The 503 of a host whose access rule cannot be served. Ingresses look out for it.
+    ClosedHost,
 }
 
 impl Tier {
     pub fn rank(self, within: impl IntoIterator<Item = u32>) -> Rank {
         Rank([self as u32].into_iter().chain(within).collect())
+    }
+
+    pub fn holds(self, rank: &Rank) -> bool {
+        rank.0.first() == Some(&(self as u32))
     }
 }

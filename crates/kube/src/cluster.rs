@@ -23,7 +23,8 @@ use crate::status::{Addresses, Board, EnvoyService, Writer};
 use crate::{Error, Note, Options};
 
 /// The kinds that decide which Secrets are in use.
-const BEFORE_SECRETS: [Kind; 4] = [Kind::HttpProxy, Kind::Delegation, Kind::Ingress, Kind::Service];
+const BEFORE_SECRETS: [Kind; 5] =
+    [Kind::HttpProxy, Kind::Delegation, Kind::ExtensionService, Kind::Ingress, Kind::Service];
 /// How long the start waits for Nodes, which routing can do without.
 const WAIT_FOR_NODES: Duration = Duration::from_secs(10);
 
@@ -32,6 +33,7 @@ pub struct Cluster {
     api: Api,
     options: Options,
     scope: Scope,
+    before_secrets: Vec<Kind>,
     handle: Handle,
 }
 
@@ -46,7 +48,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    /// Replaces the verdicts on some objects. Only HTTPProxies and Ingresses have a status.
+    /// Replaces the verdicts on some objects. Those on a kind with no status are dropped.
     pub fn report(&self, reports: Vec<Report>) {
         for report in reports {
             self.board.report(report);
@@ -102,7 +104,14 @@ impl Cluster {
             zones: Arc::default(),
             resigned: CancellationToken::new(),
         };
-        Self { api, options, scope, handle }
+        Self { api, options, scope, before_secrets: BEFORE_SECRETS.into(), handle }
+    }
+
+    /// Never asks for ExtensionServices, and so needs no permission to.
+    #[must_use]
+    pub fn without_extension_services(mut self) -> Self {
+        self.before_secrets.retain(|&kind| kind != Kind::ExtensionService);
+        self
     }
 
     /// A handle, usable before and during [`run`](Self::run).
@@ -154,7 +163,7 @@ impl Cluster {
         tasks.spawn(self.handle.fetcher.clone().run(sink.clone()));
 
         let mut rest = self.follow(&[Kind::EndpointSlice], sink, tasks);
-        let routing = self.follow(&BEFORE_SECRETS, sink, tasks);
+        let routing = self.follow(&self.before_secrets, sink, tasks);
         complete(routing, tasks).await?;
         rest.extend(self.follow(&[Kind::Secret], sink, tasks));
         // Only now does a 403 show that Nodes are forbidden, and not that the server is starting.

@@ -1,4 +1,4 @@
-//! HTTPProxy and TLSCertificateDelegation, whose specifications have schemas.
+//! The custom resources, whose specifications have schemas.
 
 use std::sync::{Arc, LazyLock};
 
@@ -11,8 +11,8 @@ use super::json::{Map, read_with_path};
 use super::metadata::{Identity, Metadata};
 use super::prune::prune;
 use super::{DecodeError, Decoded, Wire};
-use crate::record::{self, FieldFault, Grant, HttpProxy};
-use crate::{Packed, Record, delegation, httpproxy, schema};
+use crate::record::{self, ExtensionService, FieldFault, Grant, HttpProxy};
+use crate::{Packed, Record, delegation, extension, httpproxy, schema};
 
 pub type Proxy<'a> = Custom<'a, httpproxy::Spec>;
 pub type Delegation<'a> = Custom<'a, delegation::Spec>;
@@ -90,6 +90,17 @@ pub fn salvage_delegation(json: &[u8]) -> Result<Decoded, DecodeError> {
         Some(fault) => Record::Malformed(Kind::Delegation, fault),
         None => delegation_record(spec),
     }))
+}
+
+/// They are few, so even a sound one takes the slow way.
+pub fn read_extension(json: &[u8]) -> Result<Decoded, DecodeError> {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<extension::Spec>);
+
+    let identity = Identity::salvage(json)?;
+    let mut faults = Vec::new();
+    let spec = salvage_spec(json, &SCHEMA, &mut faults);
+    let extension = ExtensionService { revision: identity.revision, spec, faults: faults.into() };
+    Ok(identity.with(Record::Extension(Arc::new(extension))))
 }
 
 /// The specification, less its nulls and the fields that it adds to `faults`.

@@ -55,7 +55,8 @@ pub enum DecodeError {
 /// Reads one object of `kind`, applying the API server's defaults.
 ///
 /// Its own `kind` and `apiVersion` are not read, since the items of a list may lack them. Unsound
-/// content is no error: it gives an HTTPProxy with faults, or else [`Record::Malformed`].
+/// content is no error: it gives an HTTPProxy or an ExtensionService with faults, or else
+/// [`Record::Malformed`].
 pub fn decode(kind: Kind, json: &[u8]) -> Result<Decoded, DecodeError> {
     match kind {
         Kind::HttpProxy => {
@@ -63,6 +64,7 @@ pub fn decode(kind: Kind, json: &[u8]) -> Result<Decoded, DecodeError> {
         }
         Kind::Delegation => read_sound::<custom::Delegation>(json)
             .map_or_else(|| custom::salvage_delegation(json), Ok),
+        Kind::ExtensionService => custom::read_extension(json),
         Kind::Ingress => read::<ingress::Ingress>(kind, json),
         Kind::Service => read::<service::Service>(kind, json),
         Kind::EndpointSlice => read::<slice::Slice>(kind, json),

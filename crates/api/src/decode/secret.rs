@@ -9,7 +9,7 @@ use super::Wire;
 use super::json::{Map, Text};
 use super::metadata::Metadata;
 use crate::Record;
-use crate::record::{self, FieldFault};
+use crate::record::{self, Bundles, FieldFault};
 
 /// As lenient as the API server's.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -33,6 +33,10 @@ struct Entries<'a> {
     certificate: Option<Text<'a>>,
     #[serde(rename = "tls.key")]
     private_key: Option<Text<'a>>,
+    #[serde(rename = "ca.crt")]
+    authorities: Option<Text<'a>>,
+    #[serde(rename = "crl.pem")]
+    revocations: Option<Text<'a>>,
 }
 
 impl<'a> Wire<'a> for Secret<'a> {
@@ -42,11 +46,16 @@ impl<'a> Wire<'a> for Secret<'a> {
 
     fn into_record(self) -> Result<Record, FieldFault> {
         let secret_type = self.r#type.intern_if_set().unwrap_or_else(|| "Opaque".into());
-        let mut secret = record::Secret { secret_type, certificate: None, private_key: None };
+        let mut secret = record::Secret { secret_type, ..record::Secret::default() };
         if matches!(&*secret.secret_type, "kubernetes.io/tls" | "Opaque") {
             let (plain, encoded) = (&self.string_data, &self.data);
             secret.certificate = entry("tls.crt", &plain.certificate, &encoded.certificate)?;
             secret.private_key = entry("tls.key", &plain.private_key, &encoded.private_key)?;
+            let bundles = Bundles {
+                authorities: entry("ca.crt", &plain.authorities, &encoded.authorities)?,
+                revocations: entry("crl.pem", &plain.revocations, &encoded.revocations)?,
+            };
+            secret.bundles = (bundles != Bundles::default()).then(|| Box::new(bundles));
         }
         Ok(Record::Secret(secret))
     }

@@ -26,9 +26,12 @@ pub struct EndpointIndex {
 #[derive(Default)]
 struct Pods {
     slices: SmallVec<[Slice; 1]>,
-    wanted_ports: SmallVec<[Str; 2]>,
+    wanted_ports: SmallVec<[WantedPort; 1]>,
     ipv6_first: bool,
 }
+
+/// The name of a port, and of the one that takes its health checks.
+type WantedPort = (Str, Option<Str>);
 
 struct Slice {
     name: Str,
@@ -67,17 +70,17 @@ impl EndpointIndex {
     /// Starts following `target`, and returns its addresses now.
     pub fn want(&mut self, target: ServicePort) -> Endpoints {
         let pods = self.by_service.get_or_insert_with(target.service.clone(), Pods::default);
-        if !pods.wanted_ports.contains(&target.port_name) {
-            pods.wanted_ports.push(target.port_name.clone());
+        let port = (target.port_name.clone(), target.health_port_name.clone());
+        if !pods.wanted_ports.contains(&port) {
+            pods.wanted_ports.push(port);
         }
         self.endpoints(target)
     }
 
     /// Stops following `target`.
     pub fn release(&mut self, target: &ServicePort) {
-        self.edit(&target.service, |pods| {
-            pods.wanted_ports.retain(|name| *name != target.port_name)
-        });
+        let port = (target.port_name.clone(), target.health_port_name.clone());
+        self.edit(&target.service, |pods| pods.wanted_ports.retain(|wanted| *wanted != port));
     }
 
     fn set_slice(&mut self, key: &Key, slice: Option<&EndpointSlice>) -> Vec<Endpoints> {
@@ -122,7 +125,9 @@ impl EndpointIndex {
 
     fn wanted_of(&self, service: &Key) -> impl Iterator<Item = Endpoints> {
         let ports = self.by_service.get(service).into_iter().flat_map(|pods| &pods.wanted_ports);
-        ports.map(|name| self.endpoints(ServicePort::new(service.clone(), name.clone())))
+        ports.cloned().map(|(port_name, health_port_name)| {
+            self.endpoints(ServicePort { service: service.clone(), port_name, health_port_name })
+        })
     }
 
     /// A dual-stack pod is listed once for each family, so only the Service's first family is
@@ -134,11 +139,15 @@ impl EndpointIndex {
         for slice in pods.into_iter().flat_map(|pods| &pods.slices) {
             let key = Key::new(target.service.namespace.clone(), slice.name.clone());
             let hints = self.hints_by_slice.get(&key);
+            let is_for_health =
+                |(name, _): &&(Str, u16)| Some(name) == target.health_port_name.as_ref();
+            let health_port = slice.ports.iter().find(is_for_health).map_or(0, |(_, port)| *port);
             for (_, port) in slice.ports.iter().filter(|(name, _)| *name == target.port_name) {
                 candidates.extend(slice.endpoints.iter().enumerate().map(|(index, pod)| {
                     Candidate {
                         preference: (pod.ready, pod.address.is_ipv6() == ipv6_first),
                         address: SocketAddr::new(pod.address, *port),
+                        health_port,
                         hints: hints.and_then(|hints| hints.get(index)).filter(|_| pod.ready),
                     }
                 }));
@@ -146,10 +155,15 @@ impl EndpointIndex {
         }
         let best = candidates.iter().map(|candidate| candidate.preference).max();
         candidates.retain(|candidate| Some(candidate.preference) == best);
-        candidates.sort_unstable_by_key(|candidate| (candidate.address, candidate.hints));
+        candidates.sort_unstable_by_key(|candidate| {
+            (candidate.address, candidate.hints, candidate.health_port)
+        });
         candidates.dedup_by_key(|candidate| candidate.address);
         Endpoints {
-            health_ports: Vec::new(),
+            health_ports: match target.health_port_name {
+                Some(_) => candidates.iter().map(|candidate| candidate.health_port).collect(),
+                None => Vec::new(),
+            },
             target,
             addresses: candidates.iter().map(|candidate| candidate.address).collect(),
             hints: usable_hints(&candidates),
@@ -160,6 +174,7 @@ impl EndpointIndex {
 struct Candidate<'a> {
     preference: (bool, bool),
     address: SocketAddr,
+    health_port: u16,
     hints: Option<&'a Hints>,
 }
 

@@ -52,7 +52,7 @@ pub struct Compiler {
     readers: Readers,
     /// By depth, so that no unit is compiled only to be dropped by its parent.
     stale: BTreeSet<(usize, NodeId)>,
-    /// Nodes that keep their previous outcome until a Secret arrives, for them or for their root.
+    /// Nodes that keep their previous outcome until a Secret arrives, for them or for an includer.
     pending: BTreeSet<NodeId>,
     /// Objects whose verdict may have changed.
     unreported: BTreeSet<ObjectRef>,
@@ -65,7 +65,8 @@ pub struct Compiler {
 impl Compiler {
     /// A compiler that knows no objects.
     pub fn new(settings: Settings) -> Self {
-        Self {
+        let consulted: Vec<_> = settings.globals.extensions().map(|(_, key)| key).collect();
+        let mut compiler = Self {
             store: Store::new(settings),
             nodes: Table::default(),
             newest: 0,
@@ -76,7 +77,14 @@ impl Compiler {
             doubtful_secrets: Vec::new(),
             synced: false,
             output: Output::default(),
+        };
+        if !consulted.is_empty() {
+            compiler.add(Unit::Gateway);
         }
+        for key in consulted {
+            compiler.judged_object_changed(ObjectRef::new(Kind::ExtensionService, key));
+        }
+        compiler
     }
 
     /// Takes note of `event`. Nothing is compiled before [`Self::settle`].
@@ -93,9 +101,14 @@ impl Compiler {
         for input in changed {
             self.invalidate(&input);
             match input {
-                Input::Object(Kind::Secret, key) => self.doubtful_secrets.push(key),
-                Input::Object(kind @ (Kind::HttpProxy | Kind::Ingress), key) => {
-                    self.route_object_changed(ObjectRef::new(kind, key));
+                Input::Secret(_, key) if self.doubtful_secrets.last() != Some(&key) => {
+                    self.doubtful_secrets.push(key);
+                }
+                Input::Object(
+                    kind @ (Kind::HttpProxy | Kind::Ingress | Kind::ExtensionService),
+                    key,
+                ) => {
+                    self.judged_object_changed(ObjectRef::new(kind, key));
                 }
                 _ => {}
             }
@@ -113,9 +126,8 @@ impl Compiler {
         }
         self.cancel_out();
         for key in mem::take(&mut self.doubtful_secrets) {
-            if !self.readers.any(&Input::Object(Kind::Secret, key.clone())) {
-                self.output.secrets_dropped += usize::from(self.store.withhold_secret(&key));
-            }
+            let is_read = |part| self.readers.any(&Input::Secret(part, key.clone()));
+            self.output.secrets_dropped += usize::from(self.store.trim_secret(&key, is_read));
         }
         if self.synced {
             self.report();
@@ -134,7 +146,7 @@ impl Compiler {
         self.store.held().into_iter()
     }
 
-    /// The verdict on a route object, as of the last [`Self::settle`]. `None` if it is unknown.
+    /// The verdict on an object, as of the last [`Self::settle`]. `None` if it is unknown.
     pub fn verdict(&self, object: &ObjectRef) -> Option<Verdict> {
         let revision = self.store.revision(object)?;
         let mut units = self.judges_of(object).peekable();
@@ -151,8 +163,8 @@ impl Compiler {
     fn units_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
         let object = object.clone();
         let readers = self.readers.of(&Input::Object(object.kind, object.key.clone()));
-        // Two inputs may share their readers.
-        readers.filter(move |&id| self.nodes[id].unit.object() == object)
+        // Two inputs may share their readers, and an ExtensionService has others than its own unit.
+        readers.filter(move |&id| self.nodes[id].unit.object().as_ref() == Some(&object))
     }
 
     fn judges_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
@@ -163,7 +175,7 @@ impl Compiler {
         self.stale.extend(self.readers.of(input).map(|id| (self.nodes[id].unit.depth(), id)));
     }
 
-    fn route_object_changed(&mut self, object: ObjectRef) {
+    fn judged_object_changed(&mut self, object: ObjectRef) {
         let existing = self.units_of(&object).find(|&id| self.nodes[id].unit.depth() == 0);
         match (existing, self.store.top_unit(&object)) {
             (None, Some(unit)) => _ = self.add(unit),
@@ -175,10 +187,9 @@ impl Compiler {
 
     fn add(&mut self, unit: Unit) -> NodeId {
         let (object, depth) = (unit.object(), unit.depth());
-        let own = Input::Object(object.kind, object.key.clone());
-        if self.judges_of(&object).next().is_none() {
-            self.unreported.insert(object);
-        }
+        let own = object.iter().map(|it| Input::Object(it.kind, it.key.clone())).collect();
+        let first_judged = object.filter(|object| self.judges_of(object).next().is_none());
+        self.unreported.extend(first_judged);
         while self.nodes.contains_key(&self.newest) {
             self.newest = self.newest.wrapping_add(1);
         }
@@ -193,7 +204,7 @@ impl Compiler {
                 children: Box::default(),
             },
         );
-        self.set_reads(id, vec![own]);
+        self.set_reads(id, own);
         self.stale.insert((depth, id));
         id
     }
@@ -204,18 +215,18 @@ impl Compiler {
         self.stale.remove(&(node.unit.depth(), id));
         self.pending.remove(&id);
         self.extend_delta(Vec::new(), node.contributions.into());
-        let object = node.unit.object();
-        if !node.diagnostics.is_empty() || self.judges_of(&object).next().is_none() {
-            self.unreported.insert(object);
-        }
+        let matters =
+            |object: &_| !node.diagnostics.is_empty() || self.judges_of(object).next().is_none();
+        let object = node.unit.object().filter(matters);
+        self.unreported.extend(object);
         for child in node.children {
             self.remove(child);
         }
     }
 
     fn compile(&mut self, id: NodeId) {
-        if self.root_is_pending(id) {
-            // Only the root checks the limits on includes, and it has not had its say.
+        if self.includer_is_pending(id) {
+            // This unit may no longer be wanted, and so has not been held to the limits on includes.
             self.pending.insert(id);
             return;
         }
@@ -236,21 +247,26 @@ impl Compiler {
         let node = &mut self.nodes[id];
         if *node.diagnostics != outcome.diagnostics {
             node.diagnostics = outcome.diagnostics.into();
-            self.unreported.insert(node.unit.object());
+            self.unreported.extend(node.unit.object());
+        }
+        if outcome.gateway.is_some() {
+            self.output.delta.gateway = outcome.gateway;
         }
         self.set_contributions(id, outcome.contributions);
         self.set_children(id, outcome.children);
     }
 
-    fn root_is_pending(&self, id: NodeId) -> bool {
+    fn includer_is_pending(&self, id: NodeId) -> bool {
+        let unit = &self.nodes[id].unit;
+        let holds_back =
+            |other| self.pending.contains(&other) && self.nodes[other].unit.is_above(unit);
         !self.pending.is_empty()
-            && (self.nodes[id].unit.root())
-                .is_some_and(|root| self.units_of(&root).any(|root| self.pending.contains(&root)))
+            && unit.includers().any(|object| self.units_of(&object).any(holds_back))
     }
 
     /// Lets the units that were held back below `id` go on.
     fn stop_waiting(&mut self, id: NodeId) {
-        if !self.pending.remove(&id) || self.nodes[id].unit.depth() > 0 {
+        if !self.pending.remove(&id) {
             return;
         }
         let mut below = self.nodes[id].children.to_vec();
@@ -301,7 +317,7 @@ impl Compiler {
         self.output.delta.removed.extend(removed);
     }
 
-    /// An Ingress that was compiled before its host got a certificate is compiled twice.
+    /// An Ingress that was compiled before its host got a certificate, or was closed, is compiled twice.
     fn cancel_out(&mut self) {
         let Delta { added, removed, .. } = &mut self.output.delta;
         let mut gone: HashSet<_> = removed.iter().map(Arc::as_ptr).collect();
@@ -324,7 +340,7 @@ impl Compiler {
 
     fn report(&mut self) {
         let waiting: HashSet<_> =
-            self.pending.iter().map(|&id| self.nodes[id].unit.object()).collect();
+            self.pending.iter().filter_map(|&id| self.nodes[id].unit.object()).collect();
         for object in mem::take(&mut self.unreported) {
             if waiting.contains(&object) {
                 // Its diagnostics are those of an earlier revision.

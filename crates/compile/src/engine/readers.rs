@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
-use isoline_base::{Key, Kind, Table};
+use isoline_base::{Key, Table};
 
 use super::NodeId;
 use crate::store::Input;
@@ -19,13 +19,13 @@ pub(super) struct Mark([u32; 2]);
 pub(super) struct Readers {
     hasher: RandomState,
     reads: BTreeSet<(Mark, NodeId)>,
-    /// The Secrets that have a reader, to name each when it loses its last.
+    /// The parts of Secrets that have a reader, to name each Secret when a part loses its last.
     secrets: Table<Mark, Key>,
 }
 
 impl Readers {
     /// Makes `reader` a reader of `inputs` in place of `marks`, which it updates. Returns the
-    /// Secrets that this leaves unread.
+    /// Secrets of which this leaves a part unread.
     pub fn replace(
         &mut self,
         reader: NodeId,
@@ -61,7 +61,7 @@ impl Readers {
     fn add(&mut self, input: Input, reader: NodeId) -> Mark {
         let mark = self.mark(&input);
         self.reads.insert((mark, reader));
-        if let Input::Object(Kind::Secret, key) = input {
+        if let Input::Secret(_, key) = input {
             self.secrets.insert(mark, key);
         }
         mark

@@ -95,7 +95,7 @@ fn narrowed(
     conditions::narrow(scope.conditions(), &include.conditions, warnings).map_err(as_include_fault)
 }
 
-fn check_target(
+pub(super) fn check_target(
     context: &mut Context<'_>,
     target: &Key,
     survey: Option<&mut Survey>,

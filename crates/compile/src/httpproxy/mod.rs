@@ -3,42 +3,53 @@
 //! A root makes a [`Scope`] for its host. Each include makes a narrower scope and a unit of its
 //! own, so a change to one included object compiles that object alone.
 
+mod access;
+mod backend;
 mod conditions;
 mod guard;
+mod host;
 mod includes;
 mod rewrite;
 mod root;
 mod route;
 mod scope;
 mod survey;
-mod unsupported;
+mod tcp;
 
 use isoline_base::Key;
-use isoline_model::{Action, Diagnostic, HostTls, Reason, Route, Topic};
+use isoline_model::{Action, Diagnostic, Reason, Route, Topic};
 
+use self::host::Host;
 pub(crate) use self::includes::include_target;
 pub(crate) use self::root::compile_root;
-use self::scope::Placed;
 pub(crate) use self::scope::{Mode, Scope};
+use self::scope::{Placed, Secure};
+pub(crate) use self::tcp::compile_tcp_included;
 use crate::policy::regex::RegexBudget;
+use crate::policy::{self, UNAVAILABLE, ignored, unreadable_fields};
 use crate::store::{Context, Proxy};
 use crate::unit::Outcome;
 
 const BAD_GATEWAY: u16 = 502;
-const UNAVAILABLE: u16 = 503;
 
 pub(crate) fn compile_included(context: &mut Context<'_>, key: &Key, scope: &Scope) -> Outcome {
-    // A root that waits for a Secret keeps its children, whatever has become of them.
-    let Some(proxy) = context.own_proxy(key).filter(|proxy| proxy.spec.virtualhost.is_none())
-    else {
-        return Outcome::default();
-    };
+    let Some(proxy) = includable(context, key) else { return Outcome::default() };
     if let Some(cycle) = scope.cycle_through(key) {
         let message = format_args!("the includes form a cycle: {cycle}");
         let fault = Diagnostic::new(Topic::IncludeError, Reason::IncludeCreatesCycle, message);
         return Outcome { diagnostics: vec![fault], ..Outcome::default() };
     }
-    compile_body(context, key, &proxy, scope, None)
+    let mut outcome = compile_body(context, key, &proxy, scope, Host::default());
+    if proxy.spec.tcpproxy.is_some() && scope.secure() != Secure::Connections {
+        let why = "the root has no tcpproxy that includes it";
+        outcome.diagnostics.push(ignored("spec.tcpproxy", why));
+    }
+    outcome
+}
+
+/// An includer that waits for a Secret keeps its children, whatever has become of them.
+fn includable<'a>(context: &mut Context<'a>, key: &Key) -> Option<Proxy<'a>> {
+    context.own_proxy(key).filter(|proxy| proxy.spec.virtualhost.is_none())
 }
 
 /// The verdict on an HTTPProxy that no root reaches.
@@ -46,12 +57,8 @@ pub(crate) fn orphan_diagnostics(context: &mut Context<'_>, key: &Key) -> Vec<Di
     let message = "this HTTPProxy is not part of a delegation chain from a root HTTPProxy";
     // A misspelt `virtualhost` makes an orphan, and then the spelling is the news.
     let proxy = context.own_proxy(key);
-    let unreadable = proxy.iter().flat_map(unreadable_fields);
+    let unreadable = proxy.iter().flat_map(|proxy| unreadable_fields(proxy.faults));
     unreadable.chain([Diagnostic::new(Topic::Orphaned, Reason::Orphaned, message)]).collect()
-}
-
-fn unreadable_fields(proxy: &Proxy<'_>) -> impl Iterator<Item = Diagnostic> {
-    proxy.faults.iter().map(|fault| Diagnostic::new(Topic::SpecError, Reason::FieldNotValid, fault))
 }
 
 /// Compiles the routes and includes of a root or of an included proxy.
@@ -63,10 +70,9 @@ fn compile_body(
     key: &Key,
     proxy: &Proxy<'_>,
     scope: &Scope,
-    tls: Option<HostTls>,
+    host: Host,
 ) -> Outcome {
-    let mut diagnostics: Vec<_> =
-        unreadable_fields(proxy).chain(unsupported::fields(&proxy.spec)).collect();
+    let mut diagnostics: Vec<_> = unreadable_fields(proxy.faults).collect();
     let mut usable = diagnostics.is_empty();
     let mut declared = Vec::new();
     if usable && scope.mode() != Mode::Detached {
@@ -74,8 +80,8 @@ fn compile_body(
         for (index, written) in proxy.spec.routes.iter().enumerate() {
             let mut notes = Vec::new();
             let compiled = route::compile(context, &key.namespace, written, scope, &mut notes);
-            match compiled.and_then(|route| budget.charge_route(&route).map(|()| route)) {
-                Ok(route) => declared.push(Placed { route, insecure: written.permit_insecure }),
+            match compiled.and_then(|placed| budget.charge_route(&placed.route).map(|()| placed)) {
+                Ok(placed) => declared.push(placed),
                 Err(fault) => {
                     notes.push(fault);
                     usable = false;
@@ -98,14 +104,14 @@ fn compile_body(
         declared = guard::closed_routes(proxy, scope);
     }
     Outcome {
-        contributions: scope.contributions(context.settings(), key, tls, declared, implied),
+        contributions: scope.contributions(context.settings(), key, host, declared, implied),
         diagnostics,
         children: included.children,
+        gateway: None,
     }
 }
 
 /// Says where in the specification a diagnostic arose.
 fn at(list: &str, index: usize, found: Diagnostic) -> Diagnostic {
-    let message = format_args!("spec.{list}[{index}]: {}", found.message);
-    Diagnostic::new(found.topic, found.reason, message)
+    policy::at(format_args!("spec.{list}[{index}]"), found)
 }

@@ -1,19 +1,19 @@
 //! One route of an HTTPProxy.
 
-use std::fmt::Display;
-use std::sync::Arc;
-
 use isoline_api::httpproxy as wire;
-use isoline_api::record::PortRef;
-use isoline_base::{Key, Str};
+use isoline_base::Str;
 use isoline_model::{
-    Action, Backend, Cluster, Diagnostic, Forward, ForwardPolicy, HeaderPolicies, HostRewrite,
-    Reason, Retry, Route, Timeout, Topic, UpstreamProtocol,
+    Action, Diagnostic, Forward, ForwardPolicy, HeaderPolicies, PathMatch, Reason, Retry, Route,
+    Topic,
 };
 
-use super::{Scope, UNAVAILABLE, conditions, rewrite};
-use crate::policy::headers::{self, Constants};
-use crate::policy::{ignored, retry, service, timeout, unless_default};
+use super::backend::{self, Shared};
+use super::scope::{Placed, Secure};
+use super::{Scope, UNAVAILABLE, access, conditions, rewrite};
+use crate::policy::{
+    balancing, cookies, headers, health_check, ignored_fields, redirect, retry, timeout,
+    unless_default,
+};
 use crate::store::Context;
 
 /// Faults that leave the route usable go to `notes`.
@@ -23,142 +23,94 @@ pub(super) fn compile(
     written: &wire::Route,
     scope: &Scope,
     notes: &mut Vec<Diagnostic>,
-) -> Result<Route, Diagnostic> {
-    if written.services.is_empty() {
-        let message = "a route needs at least one service";
+) -> Result<Placed, Diagnostic> {
+    let (redirection, response) =
+        (&written.request_redirect_policy, &written.direct_response_policy);
+    let actions = [!written.services.is_empty(), redirection.is_some(), response.is_some()];
+    if actions.into_iter().filter(|&given| given).count() != 1 {
+        let message =
+            "a route needs exactly one of services, requestRedirectPolicy and directResponsePolicy";
         return Err(Diagnostic::new(Topic::RouteError, Reason::RouteActionCountNotValid, message));
     }
     let matches = conditions::narrow(scope.conditions(), &written.conditions, notes)?;
-    let timeouts = written.timeout_policy.as_deref();
-    let policy = ForwardPolicy {
+    let headers = headers::of_route(
+        [written.request_headers_policy.as_deref(), written.response_headers_policy.as_deref()],
+        namespace,
+    )?;
+    let action = if let Some(redirection) = redirection {
+        Action::Redirect(Box::new(redirect::external(redirection, headers.response)?))
+    } else if let Some(response) = response {
+        Action::Direct(Box::new(redirect::direct(response, headers.response)?))
+    } else {
+        forward(context, namespace, written, &matches.path, headers, notes)?
+    };
+    let globals = &context.settings().globals;
+    let access = access::compile(written, scope.rules(), globals, notes)?;
+    if written.services.is_empty() {
+        notes.extend(ignored_fields(forwarding_fields(written), "the route has no services"));
+    }
+    let insecure = written.permit_insecure
+        && scope.secure() != Secure::Nothing
+        && (access::permits_plain_text(&access, scope.rules(), globals))
+            .map_err(|warning| notes.push(warning))
+            .is_ok();
+    Ok(Placed { route: Route { matches, action, access: unless_default(access) }, insecure })
+}
+
+fn forward(
+    context: &mut Context<'_>,
+    namespace: &Str,
+    written: &wire::Route,
+    path: &PathMatch,
+    mut headers: HeaderPolicies,
+    notes: &mut Vec<Diagnostic>,
+) -> Result<Action, Diagnostic> {
+    headers.cookies = cookies::compile(&written.cookie_rewrite_policies)?;
+    let timeouts = timeout::compile(written.timeout_policy.as_deref(), Topic::RouteError)?;
+    let (balancing, hash) = balancing::for_requests(written.load_balancer_policy.as_deref(), notes);
+    let internal_redirect = written.internal_redirect_policy.as_deref().map(redirect::internal);
+    let mut policy = ForwardPolicy {
         websockets: written.enable_websockets,
-        headers: header_policies(
-            written.request_headers_policy.as_deref(),
-            written.response_headers_policy.as_deref(),
-            &[("CONTOUR_NAMESPACE", namespace)],
-            (Topic::RouteError, Reason::ResponseHeaderPolicyInvalid),
-        )?,
-        response_timeout: limit("response", timeouts.map(|policy| &policy.response))?,
-        idle_timeout: limit("idle", timeouts.map(|policy| &policy.idle))?,
+        headers,
+        response_timeout: timeouts.response,
+        idle_timeout: timeouts.idle,
         retry: written.retry_policy.as_deref().map(|policy| retries(policy, notes)).transpose()?,
-        prefix_rewrite: rewrite::choose(written.path_rewrite_policy.as_deref(), &matches.path)?,
-        ..ForwardPolicy::default()
+        prefix_rewrite: rewrite::choose(written.path_rewrite_policy.as_deref(), path)?,
+        hash,
+        mirror: None,
+        internal_redirect: internal_redirect.transpose()?,
     };
     let shared = Shared {
         namespace,
-        idle_timeout: limit("idleConnection", timeouts.map(|policy| &policy.idle_connection))?,
-        host_rewrite: policy.headers.host_rewrite.as_ref(),
+        balancing,
+        health_check: written.health_check_policy.as_deref().map(health_check::http).transpose()?,
+        idle_timeout: timeouts.idle_connection,
+        default_limits: &context.settings().globals.circuit_breakers,
     };
-    let mut backends = Vec::new();
-    for service in &written.services {
-        backends.extend(backend(context, service, &shared, notes)?);
-    }
+    let backends;
+    (backends, policy.mirror) =
+        backend::of_route(context, &written.services, &shared, &policy.headers, notes)?;
     if backends.is_empty() {
-        return Ok(Route::new(matches, Action::Respond(UNAVAILABLE)));
+        return Ok(Action::Respond(UNAVAILABLE));
     }
-    let forward = Forward { backends: weigh(backends)?, policy: unless_default(policy) };
-    Ok(Route::new(matches, Action::Forward(forward)))
+    Ok(Action::Forward(Forward { backends: backends.into(), policy: unless_default(policy) }))
 }
 
-/// What a route's backends take from it.
-struct Shared<'a> {
-    namespace: &'a Str,
-    idle_timeout: Timeout,
-    host_rewrite: Option<&'a HostRewrite>,
-}
-
-/// `None` if the Service or its port is missing, which the other backends make up for.
-fn backend(
-    context: &mut Context<'_>,
-    written: &wire::Service,
-    shared: &Shared<'_>,
-    notes: &mut Vec<Diagnostic>,
-) -> Result<Option<Backend>, Diagnostic> {
-    let name = &written.name;
-    let fault = |reason, why: &dyn Display| {
-        Diagnostic::new(Topic::ServiceError, reason, format_args!("service {name:?}: {why}"))
-    };
-    let port = (u16::try_from(written.port).ok().filter(|&port| port > 0))
-        .ok_or_else(|| fault(Reason::ServicePortInvalid, &"its port must be from 1 to 65535"))?;
-    let weight = u32::try_from(written.weight)
-        .map_err(|_| fault(Reason::WeightNotValid, &"its weight must be from 0 to 4294967295"))?;
-    let protocol = match written.protocol.as_str() {
-        "" => None,
-        "tls" => Some(UpstreamProtocol::Tls),
-        "h2" => Some(UpstreamProtocol::H2),
-        "h2c" => Some(UpstreamProtocol::H2c),
-        _ => {
-            return Err(fault(Reason::UnsupportedProtocol, &"its protocol must be h2, h2c or tls"));
-        }
-    };
-    let mut headers = header_policies(
-        written.request_headers_policy.as_deref(),
-        written.response_headers_policy.as_deref(),
-        &[
-            ("CONTOUR_NAMESPACE", shared.namespace),
-            ("CONTOUR_SERVICE_NAME", name),
-            ("CONTOUR_SERVICE_PORT", &port.to_string()),
-        ],
-        (Topic::ServiceError, Reason::ResponseHeadersPolicyInvalid),
-    )?;
-    if headers.host_rewrite.take_if(|host| matches!(host, HostRewrite::FromHeader(_))).is_some() {
-        let why = "only a route can take Host from another header";
-        notes.push(ignored(format_args!("the Host of service {name:?}"), why));
-    }
-
-    let key = Key::new(shared.namespace.clone(), name.clone());
-    let resolved = match service::resolve(context, key, &PortRef::Number(port), notes) {
-        Ok(resolved) => resolved,
-        Err(unresolved) => {
-            notes.push(unresolved);
-            return Ok(None);
-        }
-    };
-    let protocol = protocol.unwrap_or(resolved.protocol);
-    let uses_tls = matches!(protocol, UpstreamProtocol::Tls | UpstreamProtocol::H2);
-    let sni = match headers.host_rewrite.as_ref().or(shared.host_rewrite) {
-        Some(HostRewrite::Literal(host)) if uses_tls => Some(host.clone()),
-        _ => None,
-    };
-    let cluster = Cluster { protocol, sni, idle_timeout: shared.idle_timeout, ..resolved };
-    Ok(Some(Backend { cluster: Arc::new(cluster), weight, headers: unless_default(headers) }))
-}
-
-/// Backends that have no weight at all share equally.
-fn weigh(mut backends: Vec<Backend>) -> Result<Box<[Backend]>, Diagnostic> {
-    match backends.iter().try_fold(0_u32, |sum, backend| sum.checked_add(backend.weight)) {
-        Some(0) => backends.iter_mut().for_each(|backend| backend.weight = 1),
-        Some(_) => {}
-        None => {
-            let message = "the weights of its services sum to more than 4294967295";
-            return Err(Diagnostic::new(Topic::ServiceError, Reason::WeightNotValid, message));
-        }
-    }
-    Ok(backends.into())
-}
-
-/// Contour spells the reason for a response policy differently on routes and on services.
-fn header_policies(
-    request: Option<&wire::HeadersPolicy>,
-    response: Option<&wire::HeadersPolicy>,
-    constants: Constants<'_>,
-    (topic, response_reason): (Topic, Reason),
-) -> Result<HeaderPolicies, Diagnostic> {
-    let (request, host_rewrite) = headers::request(request, constants).map_err(|error| {
-        let message = format_args!("requestHeadersPolicy: {error}");
-        Diagnostic::new(topic, Reason::RequestHeadersPolicyInvalid, message)
-    })?;
-    let response = headers::response(response, constants).map_err(|error| {
-        Diagnostic::new(topic, response_reason, format_args!("responseHeadersPolicy: {error}"))
-    })?;
-    Ok(HeaderPolicies { request, response, host_rewrite, cookies: Box::default() })
-}
-
-fn limit(field: &str, written: Option<&Str>) -> Result<Timeout, Diagnostic> {
-    timeout::parse(written.map_or("", Str::as_str)).map_err(|error| {
-        let message = format_args!("timeoutPolicy.{field}: {error}");
-        Diagnostic::new(Topic::RouteError, Reason::TimeoutPolicyNotValid, message)
-    })
+/// The fields that need a backend, and whether each is used.
+fn forwarding_fields(route: &wire::Route) -> [(&'static str, bool); 10] {
+    let global_limit = route.rate_limit_policy.as_ref().and_then(|policy| policy.global.as_ref());
+    [
+        ("cookieRewritePolicies", !route.cookie_rewrite_policies.is_empty()),
+        ("enableWebsockets", route.enable_websockets),
+        ("healthCheckPolicy", route.health_check_policy.is_some()),
+        ("internalRedirectPolicy", route.internal_redirect_policy.is_some()),
+        ("loadBalancerPolicy", route.load_balancer_policy.is_some()),
+        ("pathRewritePolicy", route.path_rewrite_policy.is_some()),
+        ("rateLimitPolicy.global", global_limit.is_some_and(|it| !it.descriptors.is_empty())),
+        ("requestHeadersPolicy", route.request_headers_policy.is_some()),
+        ("retryPolicy", route.retry_policy.is_some()),
+        ("timeoutPolicy", route.timeout_policy.is_some()),
+    ]
 }
 
 fn retries(policy: &wire::RetryPolicy, notes: &mut Vec<Diagnostic>) -> Result<Retry, Diagnostic> {

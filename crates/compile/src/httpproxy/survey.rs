@@ -11,7 +11,7 @@ use isoline_model::{Diagnostic, Reason, Topic};
 use crate::store::{Context, Shape};
 
 /// The longest chain of includes.
-const MOST_DEPTH: usize = 32;
+pub(super) const MOST_DEPTH: usize = 32;
 /// The most that may be repeated through one include of a root, by weight.
 const MOST_THROUGH_INCLUDE: usize = 50_000;
 /// The most through all its includes together, refused ones too.

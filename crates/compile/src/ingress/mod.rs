@@ -13,7 +13,7 @@ use isoline_model::{Action, Contribution, Diagnostic, HostTls, Reason, Route, To
 use self::annotations::Options;
 use crate::policy::host::lower_case;
 use crate::policy::regex::RegexBudget;
-use crate::policy::{ignored, tls};
+use crate::policy::{UNAVAILABLE, ignored, secret, tls};
 use crate::store::Context;
 use crate::unit::{Outcome, Tier};
 
@@ -75,7 +75,7 @@ impl Compilation<'_, '_> {
         };
         let written = tls::Written {
             namespace,
-            secret: tls::secret_key(&entry.secret, &home),
+            secret: secret::key(&entry.secret, &home),
             min_version: self.options.min_tls_version,
             max_version: self.options.max_tls_version,
         };
@@ -113,11 +113,18 @@ impl Compilation<'_, '_> {
         for (host, Host { tls, routes }) in hosts {
             let http = self.http_routes(&routes);
             // One Ingress may hold the certificate for the paths of many.
-            let secure = tls.is_some() || self.context.any_ingress_has_certificate_for(&host);
+            let facts = self.context.host(&host);
+            let secure = tls.is_some() || facts.ingress_certificates > 0;
             let https = if secure { routes.into() } else { Box::default() };
-            for (listener, routes, tls) in
-                [(&settings.http, http, None), (&settings.https, https, tls)]
-            {
+            for (listener, routes, tls, closures) in [
+                (&settings.http, http, None, facts.plain_closures),
+                (&settings.https, https, tls, facts.secure_closures),
+            ] {
+                let routes = if closures > 0 {
+                    answering(&routes, &Action::Respond(UNAVAILABLE))
+                } else {
+                    routes
+                };
                 if !routes.is_empty() || tls.is_some() {
                     self.outcome.contributions.push(Contribution {
                         origin: ObjectRef::new(Kind::Ingress, self.key.clone()),
@@ -134,15 +141,17 @@ impl Compilation<'_, '_> {
     }
 
     fn http_routes(&self, routes: &[Arc<Route>]) -> Box<[Arc<Route>]> {
-        let redirect = |route: &Arc<Route>| {
-            Arc::new(Route::new(route.matches.clone(), Action::RedirectToHttps))
-        };
         match self.options {
-            Options { force_https: true, .. } => routes.iter().map(redirect).collect(),
+            Options { force_https: true, .. } => answering(routes, &Action::RedirectToHttps),
             Options { allow_http: true, .. } => routes.into(),
             _ => Box::default(),
         }
     }
+}
+
+/// The matches of `routes`, each with `action`.
+fn answering(routes: &[Arc<Route>], action: &Action) -> Box<[Arc<Route>]> {
+    routes.iter().map(|route| Arc::new(Route::new(route.matches.clone(), action.clone()))).collect()
 }
 
 fn host_name(written: &Str) -> Result<Str, Diagnostic> {

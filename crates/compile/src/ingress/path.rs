@@ -1,7 +1,6 @@
 //! One path of an Ingress.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
 use isoline_api::record::{IngressBackend, IngressPath, PathType};
 use isoline_base::{Key, Str};
@@ -11,7 +10,8 @@ use isoline_model::{
 
 use super::annotations::Options;
 use crate::policy::host::limit_wildcard;
-use crate::policy::{service, unless_default};
+use crate::policy::service::{self, Wanted};
+use crate::policy::{headers, unless_default};
 use crate::store::Context;
 
 /// An ImplementationSpecific path with any of these is a regular expression.
@@ -28,14 +28,24 @@ pub(super) fn compile(
     let text = if written.path.is_empty() { "/" } else { &written.path };
     let matches = RouteMatch::new(path_match(text, written.path_type)?, Vec::new(), Vec::new());
     let IngressBackend::Service(name, port) = &written.backend else {
-        let message =
-            format_args!("path {text:?}: backend.resource is not supported; use a Service");
-        return Err(Diagnostic::new(Topic::SpecError, Reason::FieldNotSupported, message));
+        let message = format_args!("path {text:?}: backend.resource names no Service; use one");
+        let reason = Reason::ServiceUnresolvedReference;
+        return Err(Diagnostic::new(Topic::ServiceError, reason, message));
     };
-    let cluster =
-        service::resolve(context, Key::new(namespace.clone(), name.clone()), port, warnings)?;
+    let globals = &context.settings().globals;
+    let service = Key::new(namespace.clone(), name.clone());
+    let wanted =
+        Wanted { service, port, health_port: None, default_limits: &globals.circuit_breakers };
+    let draft = service::resolve(context, wanted, warnings)?;
+    let headers = headers::of_backend(
+        [None, None],
+        Some(globals).filter(|globals| globals.headers_apply_to_ingress),
+        &draft.cluster.target.service,
+        draft.cluster.port,
+    )?;
+    let cluster = draft.finish(context, None)?;
     let forward = Forward {
-        backends: Box::new([Backend { cluster: Arc::new(cluster), weight: 1, headers: None }]),
+        backends: Box::new([Backend { cluster, weight: 1, headers: unless_default(headers) }]),
         policy: unless_default(options.policy_for(text)),
     };
     Ok(Route::new(limit_wildcard(host, matches), Action::Forward(forward)))

@@ -1,5 +1,6 @@
 //! External authorization.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isoline_api::httpproxy as wire;
@@ -52,17 +53,18 @@ pub fn server_key(written: &wire::Authorization, default_namespace: &Str) -> Key
     Key::new(namespace.clone(), named.name)
 }
 
-/// `written`, with its context laid over that of `above`. Only `written` can disable the check.
-pub fn policy(
-    above: Option<&wire::AuthPolicy>,
-    written: Option<&wire::AuthPolicy>,
-) -> AuthorizationPolicy {
+/// `written`, with its context laid over `above`.
+pub fn policy(above: &[(Str, Str)], written: Option<&wire::AuthPolicy>) -> AuthorizationPolicy {
     if written.is_some_and(|policy| policy.disabled) {
         return AuthorizationPolicy::Skip;
     }
-    let mut context = above.map(|policy| policy.context.clone()).unwrap_or_default();
-    context.extend(written.into_iter().flat_map(|policy| policy.context.clone()));
-    AuthorizationPolicy::Check(context.into_iter().collect())
+    let merged: BTreeMap<_, _> = above.iter().cloned().chain(context(written)).collect();
+    AuthorizationPolicy::Check(merged.into_iter().collect())
+}
+
+/// Sorted.
+pub fn context(written: Option<&wire::AuthPolicy>) -> impl Iterator<Item = (Str, Str)> {
+    written.into_iter().flat_map(|policy| policy.context.clone())
 }
 
 fn body(written: &wire::AuthRequestBody) -> Result<AuthorizationBody, Diagnostic> {

@@ -1,12 +1,16 @@
 //! Setting and removing headers.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use isoline_api::httpproxy::HeadersPolicy;
-use isoline_base::Str;
-use isoline_model::{HeaderEdits, HeaderValue, HostRewrite, ValuePart};
+use isoline_base::{Key, Str};
+use isoline_model::{
+    Diagnostic, HeaderEdits, HeaderPolicies, HeaderValue, HostRewrite, Reason, Topic, ValuePart,
+};
 
 use super::host::lower_case;
+use crate::Globals;
 
 /// The facts about a request that a value may name between percent signs, beside `REQ(...)`.
 const VARIABLES: [&str; 24] = [
@@ -59,6 +63,67 @@ pub enum HeaderError {
 
 /// Names that stand for text known at compile time.
 pub type Constants<'a> = &'a [(&'a str, &'a str)];
+
+/// A request's policy and a response's.
+pub type Written<'a> = [Option<&'a HeadersPolicy>; 2];
+
+pub fn of_route(written: Written<'_>, namespace: &Str) -> Result<HeaderPolicies, Diagnostic> {
+    let constants = [("CONTOUR_NAMESPACE", namespace.as_str())];
+    both(written, &constants, Topic::RouteError, Reason::ResponseHeaderPolicyInvalid)
+}
+
+/// A backend's own changes, laid over those of `globals`.
+pub fn of_backend(
+    written: Written<'_>,
+    globals: Option<&Globals>,
+    service: &Key,
+    port: u16,
+) -> Result<HeaderPolicies, Diagnostic> {
+    let defaults = globals.map(|globals| [&globals.request_headers, &globals.response_headers]);
+    let [request, response] = [0, 1].map(|side| match defaults.map(|defaults| defaults[side]) {
+        Some(default) if !(default.set.is_empty() && default.remove.is_empty()) => {
+            Some(Cow::Owned(overlay(default, written[side])))
+        }
+        _ => written[side].map(Cow::Borrowed),
+    });
+    if request.is_none() && response.is_none() {
+        return Ok(HeaderPolicies::default());
+    }
+    let constants = [
+        ("CONTOUR_NAMESPACE", service.namespace.as_str()),
+        ("CONTOUR_SERVICE_NAME", &service.name),
+        ("CONTOUR_SERVICE_PORT", &port.to_string()),
+    ];
+    let merged = [request.as_deref(), response.as_deref()];
+    both(merged, &constants, Topic::ServiceError, Reason::ResponseHeadersPolicyInvalid)
+}
+
+/// `own`, and what `default` says of the headers that `own` does not set or remove likewise.
+fn overlay(default: &HeadersPolicy, own: Option<&HeadersPolicy>) -> HeadersPolicy {
+    let Some(own) = own else { return default.clone() };
+    let unset = |name: &Str| !own.set.iter().any(|set| set.name.eq_ignore_ascii_case(name));
+    let kept = |name: &Str| !own.remove.iter().any(|removed| removed.eq_ignore_ascii_case(name));
+    let set = default.set.iter().filter(|header| unset(&header.name)).chain(&own.set);
+    let remove = default.remove.iter().filter(|name| kept(name)).chain(&own.remove);
+    HeadersPolicy { set: set.cloned().collect(), remove: remove.cloned().collect() }
+}
+
+/// Contour spells the reason for a response policy differently on routes and on services.
+fn both(
+    [for_request, for_response]: Written<'_>,
+    constants: Constants<'_>,
+    topic: Topic,
+    response_reason: Reason,
+) -> Result<HeaderPolicies, Diagnostic> {
+    let (request, host_rewrite) = request(for_request, constants).map_err(|error| {
+        let message = format_args!("requestHeadersPolicy: {error}");
+        Diagnostic::new(topic, Reason::RequestHeadersPolicyInvalid, message)
+    })?;
+    let response = response(for_response, constants).map_err(|error| {
+        Diagnostic::new(topic, response_reason, format_args!("responseHeadersPolicy: {error}"))
+    })?;
+    Ok(HeaderPolicies { request, response, host_rewrite, cookies: Box::default() })
+}
 
 pub fn request(
     policy: Option<&HeadersPolicy>,

@@ -2,8 +2,8 @@
 
 use isoline_base::Str;
 use isoline_model::{
-    DescriptorEntry, Diagnostic, PathMatch, RateLimits, Reason, Route, RouteMatch, Topic,
-    ValueMatch,
+    DescriptorEntry, Diagnostic, HostPolicy, Origin, PathMatch, RateLimits, Reason, Route,
+    RouteMatch, Topic, ValueMatch,
 };
 
 /// About 6 MB and 0.1 s of each Envoy, which pays that again whenever the table changes.
@@ -26,6 +26,15 @@ impl RegexBudget {
         };
         let of_limits = route.access.iter().flat_map(|access| patterns_in(&access.rate_limits));
         self.charge(values.filter_map(pattern).chain(of_path).chain(of_limits))
+    }
+
+    pub fn charge_host(&mut self, policy: &HostPolicy) -> Result<(), Diagnostic> {
+        let origins = policy.cors.iter().flat_map(|cors| &cors.origins);
+        let of_origins = origins.filter_map(|origin| match origin {
+            Origin::Regex(pattern) => Some(pattern),
+            Origin::Exact(_) => None,
+        });
+        self.charge(of_origins.chain(patterns_in(&policy.rate_limits)))
     }
 
     fn charge<'a>(&mut self, patterns: impl Iterator<Item = &'a Str>) -> Result<(), Diagnostic> {

@@ -1,10 +1,18 @@
 //! TLS termination.
 
+use std::sync::Arc;
+
 use isoline_base::{Key, Str};
-use isoline_model::{Diagnostic, HostTls, Reason, TlsVersion, Topic};
+use isoline_model::{Certificate, Diagnostic, HostTls, Reason, TlsVersion, Topic};
 
 use super::ignored;
-use crate::store::{Context, Lookup};
+use super::secret::{self, Blame};
+use crate::store::Context;
+
+const OWN: Blame =
+    Blame::within(Topic::TLSError, Reason::DelegationNotPermitted, Reason::SecretNotValid);
+const FALLBACK: Blame =
+    Blame::within(Topic::TLSError, Reason::FallbackNotDelegated, Reason::FallbackNotValid);
 
 /// TLS settings as their author wrote them.
 pub struct Written<'a> {
@@ -15,47 +23,40 @@ pub struct Written<'a> {
     pub max_version: &'a str,
 }
 
-/// Reads `name` or `namespace/name`.
-pub fn secret_key(reference: &Str, default_namespace: &Str) -> Key {
-    match reference.split_once('/') {
-        Some((namespace, name)) => Key::new(namespace, name),
-        None => Key::new(default_namespace.clone(), reference.clone()),
-    }
-}
-
+/// The versions are those that both the author and the operator allow.
 pub fn compile(
     context: &mut Context<'_>,
     written: &Written<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<HostTls, Diagnostic> {
-    let Written { namespace, secret, .. } = written;
-    let fault = |reason, message: String| Diagnostic::new(Topic::TLSError, reason, message);
-    let unusable = |why: &str| fault(Reason::SecretNotValid, format!("Secret {secret} {why}"));
-
-    if !context.may_use_secret(secret, namespace) {
-        let message = format!(
-            "Secret {secret} is not delegated to namespace {namespace}; add a \
-             TLSCertificateDelegation in namespace {}",
-            secret.namespace
-        );
-        return Err(fault(Reason::DelegationNotPermitted, message));
-    }
-    if !context.settings().is_root_namespace(&secret.namespace) {
-        return Err(unusable("is outside the root namespaces; move it to one of them"));
-    }
-    let certificate = match context.certificate(secret) {
-        Lookup::Present(vetted) => {
-            vetted.map_err(|why| unusable(&format!("is unusable: {why}")))?
-        }
-        Lookup::Absent | Lookup::Pending => return Err(unusable("does not exist")),
-    };
+    let certificate = secret::certificate(context, &written.secret, written.namespace)
+        .map_err(|error| OWN.on(&error))?;
+    let fault = |message| Diagnostic::new(Topic::TLSError, Reason::TLSConfigNotValid, message);
     let min_version = version(written.min_version, warnings).unwrap_or(TlsVersion::V1_2);
     let max_version = version(written.max_version, warnings).unwrap_or(TlsVersion::V1_3);
     if min_version > max_version {
-        let message = "the minimum TLS version is above the maximum".to_owned();
-        return Err(fault(Reason::TLSConfigNotValid, message));
+        return Err(fault("the minimum TLS version is above the maximum"));
+    }
+    let globals = &context.settings().globals;
+    let min_version = min_version.max(globals.min_tls_version);
+    let max_version = max_version.min(globals.max_tls_version);
+    if min_version > max_version {
+        return Err(fault("the global TLS settings forbid the only version given; allow both"));
     }
     Ok(HostTls { certificate, min_version, max_version, policy: None })
+}
+
+/// What a host in `namespace` presents to clients that name no server.
+pub fn fallback(
+    context: &mut Context<'_>,
+    namespace: &Str,
+) -> Result<Arc<Certificate>, Diagnostic> {
+    let Some(secret) = &context.settings().globals.fallback_certificate else {
+        let message = "enableFallbackCertificate needs tls.fallback-certificate in the \
+                       controller's configuration";
+        return Err(Diagnostic::new(Topic::TLSError, Reason::FallbackNotPresent, message));
+    };
+    secret::certificate(context, secret, namespace).map_err(|error| FALLBACK.on(&error))
 }
 
 fn version(text: &str, warnings: &mut Vec<Diagnostic>) -> Option<TlsVersion> {

@@ -1,10 +1,10 @@
 //! The only way for a unit to read an object.
 
-use isoline_api::record::{Ingress, Service};
+use isoline_api::record::{ExtensionService, Ingress, Service};
 use isoline_base::{Key, Kind, Str};
+use isoline_model::{Bundle, Certificate};
 
-use super::secrets::Vetted;
-use super::{Input, Proxy, Shape, Store};
+use super::{BundleKind, HostFacts, Input, Part, Proxy, Shape, Store, Vetted};
 use crate::Settings;
 
 /// The answer about an object whose data the store may have dropped.
@@ -59,9 +59,14 @@ impl<'a> Context<'a> {
         self.store.proxies.claimants(host)
     }
 
-    pub fn any_ingress_has_certificate_for(&mut self, host: &Str) -> bool {
-        self.reads.push(Input::IngressTls(host.clone()));
-        self.store.ingress_certificates_by_host.contains_key(host)
+    pub fn host(&mut self, host: &Str) -> HostFacts {
+        self.reads.push(Input::Host(host.clone()));
+        self.store.hosts.get(host)
+    }
+
+    pub fn extension(&mut self, key: &Key) -> Option<&'a ExtensionService> {
+        self.reads.push(Input::Object(Kind::ExtensionService, key.clone()));
+        self.store.extensions.get(key).map(AsRef::as_ref)
     }
 
     pub fn service(&mut self, key: &Key) -> Option<&'a Service> {
@@ -69,9 +74,16 @@ impl<'a> Context<'a> {
         self.store.services.get(key)
     }
 
-    pub fn certificate(&mut self, key: &Key) -> Lookup<Vetted> {
-        self.reads.push(Input::Object(Kind::Secret, key.clone()));
-        let found = self.store.secrets.certificate(key);
+    pub fn certificate(&mut self, key: &Key) -> Lookup<Vetted<Certificate>> {
+        self.note_secret(Part::KeyPair, key, self.store.secrets.certificate(key))
+    }
+
+    pub fn bundle(&mut self, kind: BundleKind, key: &Key) -> Lookup<Vetted<Bundle>> {
+        self.note_secret(Part::Bundle(kind), key, self.store.secrets.bundle(kind, key))
+    }
+
+    fn note_secret<T>(&mut self, part: Part, key: &Key, found: Lookup<T>) -> Lookup<T> {
+        self.reads.push(Input::Secret(part, key.clone()));
         if matches!(found, Lookup::Pending) {
             self.pending.push(key.clone());
         }

@@ -5,18 +5,22 @@ use std::mem;
 
 use isoline_base::{Key, Kind, Str};
 
+use super::Part;
+
 /// Something that a unit can read, and so depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
-    /// A whole object.
+    /// A whole object, other than a Secret.
     Object(Kind, Key),
     /// An HTTPProxy's [`Shape`](super::Shape), so that a change to its routes leaves its includers
     /// alone.
     Shape(Key),
     /// The roots that claim a host.
     Claimants(Str),
-    /// Whether any Ingress gives a host a usable certificate. The one input that units make.
-    IngressTls(Str),
+    /// A host's [`HostFacts`](super::HostFacts). The one input that units make.
+    Host(Str),
+    /// One part of a Secret.
+    Secret(Part, Key),
     /// The certificate delegations of a namespace.
     Delegations(Str),
 }
@@ -28,8 +32,9 @@ impl Hash for Input {
         mem::discriminant(self).hash(state);
         match self {
             Self::Object(kind, key) => (kind, &*key.namespace, &*key.name).hash(state),
+            Self::Secret(part, key) => (part, &*key.namespace, &*key.name).hash(state),
             Self::Shape(key) => (&*key.namespace, &*key.name).hash(state),
-            Self::Claimants(name) | Self::IngressTls(name) | Self::Delegations(name) => {
+            Self::Claimants(name) | Self::Host(name) | Self::Delegations(name) => {
                 name.as_str().hash(state);
             }
         }

@@ -3,6 +3,7 @@
 //! The fields are private to this module, so front ends can read them only through a [`Context`].
 
 mod context;
+mod hosts;
 mod input;
 mod proxies;
 mod secrets;
@@ -11,15 +12,18 @@ mod services;
 use std::sync::Arc;
 
 use isoline_api::Record;
-use isoline_api::record::{Delegation, HttpProxy, Ingress, Secret};
+use isoline_api::record::{Delegation, ExtensionService, HttpProxy, Ingress, Secret};
 use isoline_base::{Key, Kind, ObjectRef, Revision, Str, Table};
 use isoline_model::Contribution;
 
 pub(crate) use self::context::{Context, Lookup};
+pub(crate) use self::hosts::HostFacts;
+use self::hosts::Hosts;
 pub(crate) use self::input::Input;
 use self::proxies::Proxies;
 pub(crate) use self::proxies::{Proxy, Shape};
 use self::secrets::Secrets;
+pub(crate) use self::secrets::{BundleKind, Part, Vetted};
 use self::services::Services;
 use crate::Settings;
 use crate::unit::Unit;
@@ -33,7 +37,8 @@ pub(crate) struct Store {
     secrets: Secrets,
     delegations_by_namespace: Table<Str, Table<Str, Delegation>>,
     delegation_count: usize,
-    ingress_certificates_by_host: Table<Str, usize>,
+    extensions: Table<Key, Arc<ExtensionService>>,
+    hosts: Hosts,
 }
 
 impl Store {
@@ -48,7 +53,8 @@ impl Store {
             _ if !self.settings.admits(&key, &record) => self.remove(ObjectRef::new(kind, key)),
             Record::HttpProxy(proxy) => self.set_proxy(key, Some(proxy)),
             Record::Ingress(ingress) => self.set_ingress(key, Some(ingress)),
-            Record::Secret(secret) => object_if(self.secrets.put(&key, secret), kind, key),
+            Record::Secret(secret) => parts_of(&key, self.secrets.put(&key, secret)),
+            Record::Extension(extension) => self.set_extension(key, Some(extension)),
             Record::Service(service) => {
                 object_if(self.services.set(&key, Some(service)), kind, key)
             }
@@ -66,19 +72,20 @@ impl Store {
             Kind::Ingress => self.set_ingress(key, None),
             Kind::Service => object_if(self.services.set(&key, None), kind, key),
             Kind::Delegation => self.set_delegation(key, None),
-            Kind::Secret => object_if(self.secrets.remove(&key), kind, key),
+            Kind::Secret => parts_of(&key, self.secrets.remove(&key)),
+            Kind::ExtensionService => self.set_extension(key, None),
             Kind::EndpointSlice => Vec::new(),
         }
     }
 
     /// Gives a Secret its data back, and returns the inputs that changed.
     pub fn restore_secret(&mut self, key: Key, secret: Secret) -> Vec<Input> {
-        object_if(self.secrets.restore(&key, secret), Kind::Secret, key)
+        parts_of(&key, self.secrets.restore(&key, secret))
     }
 
-    /// Drops the data of a Secret that nothing reads, and returns whether it had any.
-    pub fn withhold_secret(&mut self, key: &Key) -> bool {
-        self.secrets.withhold(key)
+    /// Drops the parts of a Secret that nothing reads, and returns whether that took its last.
+    pub fn trim_secret(&mut self, key: &Key, is_read: impl Fn(Part) -> bool) -> bool {
+        self.secrets.trim(key, is_read)
     }
 
     /// Notes that a unit awaits a Secret, and returns whether the source has yet to be told.
@@ -87,15 +94,8 @@ impl Store {
     }
 
     /// Notes that a contribution came (+1) or went (-1), and returns the input that this changed.
-    pub fn count(&mut self, contribution: &Contribution, step: isize) -> Option<Input> {
-        let Contribution { origin, host, tls, .. } = contribution;
-        if origin.kind != Kind::Ingress || tls.is_none() {
-            return None;
-        }
-        let before = self.ingress_certificates_by_host.get(host).copied().unwrap_or(0);
-        let after = before.saturating_add_signed(step);
-        self.ingress_certificates_by_host.set(host, (after > 0).then_some(after));
-        (before == 0 || after == 0).then(|| Input::IngressTls(host.clone()))
+    pub fn count(&mut self, contribution: &Contribution, step: i32) -> Option<Input> {
+        self.hosts.count(contribution, step).then(|| Input::Host(contribution.host.clone()))
     }
 
     /// The unit that `object` makes by itself, with nothing including it.
@@ -105,24 +105,29 @@ impl Store {
                 (self.proxies.shape(key) == Shape::Root).then(|| Unit::Root(key.clone()))
             }
             Kind::Ingress => self.ingresses.contains_key(key).then(|| Unit::Ingress(key.clone())),
+            Kind::ExtensionService => {
+                self.extension_revision(key).map(|_| Unit::Extension(key.clone()))
+            }
             _ => None,
         }
     }
 
-    /// The revision of a route object.
+    /// The revision of an object that gets a verdict.
     pub fn revision(&self, ObjectRef { kind, key }: &ObjectRef) -> Option<Revision> {
         match kind {
             Kind::HttpProxy => Some(self.proxies.record(key)?.revision),
             Kind::Ingress => Some(self.ingresses.get(key)?.revision),
+            Kind::ExtensionService => self.extension_revision(key),
             _ => None,
         }
     }
 
     /// How many objects of each kind it holds. A Secret counts only with its data.
-    pub fn held(&self) -> [(Kind, usize); 5] {
+    pub fn held(&self) -> [(Kind, usize); 6] {
         [
             (Kind::HttpProxy, self.proxies.len()),
             (Kind::Delegation, self.delegation_count),
+            (Kind::ExtensionService, self.extensions.len()),
             (Kind::Ingress, self.ingresses.len()),
             (Kind::Service, self.services.len()),
             (Kind::Secret, self.secrets.held()),
@@ -140,6 +145,18 @@ impl Store {
         object_if(old.as_ref() != self.ingresses.get(&key), Kind::Ingress, key)
     }
 
+    fn set_extension(&mut self, key: Key, new: Option<Arc<ExtensionService>>) -> Vec<Input> {
+        let old = self.extensions.set(&key, new);
+        object_if(old.as_ref() != self.extensions.get(&key), Kind::ExtensionService, key)
+    }
+
+    /// One that the operator names is judged even while it does not exist.
+    fn extension_revision(&self, key: &Key) -> Option<Revision> {
+        let is_named = || self.settings.globals.extensions().any(|(_, named)| named == *key);
+        let existing = self.extensions.get(key).map(|extension| extension.revision);
+        existing.or_else(|| is_named().then(Revision::default))
+    }
+
     fn set_delegation(&mut self, key: Key, new: Option<Delegation>) -> Vec<Input> {
         let by_name =
             self.delegations_by_namespace.get_or_insert_with(key.namespace.clone(), Table::default);
@@ -152,6 +169,10 @@ impl Store {
         }
         changed.then_some(Input::Delegations(key.namespace)).into_iter().collect()
     }
+}
+
+fn parts_of(secret: &Key, parts: Vec<Part>) -> Vec<Input> {
+    parts.into_iter().map(|part| Input::Secret(part, secret.clone())).collect()
 }
 
 fn object_if(changed: bool, kind: Kind, key: Key) -> Vec<Input> {

@@ -53,5 +53,5 @@ impl Outbox {
 
 pub fn secret_bytes(record: &Record) -> usize {
     let Record::Secret(secret) = record else { return 0 };
-    [&secret.certificate, &secret.private_key].into_iter().flatten().map(|data| data.len()).sum()
+    secret.size()
 }

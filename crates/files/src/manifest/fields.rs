@@ -133,7 +133,7 @@ const SECRET: Shape = Shape {
 /// The paths of the fields that an object of `kind` does not have.
 pub fn unknown(kind: Kind, object: &Node) -> Vec<String> {
     let shape = match kind {
-        Kind::HttpProxy | Kind::Delegation => &CUSTOM,
+        Kind::HttpProxy | Kind::Delegation | Kind::ExtensionService => &CUSTOM,
         Kind::Ingress => &INGRESS,
         Kind::Service => &SERVICE,
         Kind::EndpointSlice => &SLICE,

@@ -22,7 +22,7 @@ fn other_kinds_and_other_groups_are_ignored() {
     for text in [
         object("apps/v1", "Deployment", ""),
         object("v1", "ServiceAccount", ""),
-        object("projectcontour.io/v1alpha1", "ExtensionService", ""),
+        object("projectcontour.io/v1alpha1", "ContourDeployment", ""),
         object("serving.knative.dev/v1", "Service", ""),
         object("example.com/v1", "AllowList", "items: [1, {kind: Service}]"),
         "kind: Kustomization".into(),

@@ -46,6 +46,7 @@ impl Metrics {
         metrics.count_faulty(Kind::HttpProxy, Standing::Invalid, 0);
         metrics.count_faulty(Kind::HttpProxy, Standing::Orphaned, 0);
         metrics.count_faulty(Kind::Ingress, Standing::Invalid, 0);
+        metrics.count_faulty(Kind::ExtensionService, Standing::Invalid, 0);
         for &kind in Kind::VARIANTS {
             metrics.set_held(kind, 0);
             metrics.count_dropped(kind, 0);

@@ -70,8 +70,13 @@ impl Addresses {
         Some(Self { for_proxy: digested(for_proxy), for_ingress: digested(for_ingress) })
     }
 
-    pub(super) fn on(&self, kind: Kind) -> &(LoadBalancer, Digest) {
-        if kind == Kind::Ingress { &self.for_ingress } else { &self.for_proxy }
+    /// `None` for a kind whose status has no addresses.
+    pub(super) fn on(&self, kind: Kind) -> Option<&(LoadBalancer, Digest)> {
+        match kind {
+            Kind::Ingress => Some(&self.for_ingress),
+            Kind::HttpProxy => Some(&self.for_proxy),
+            _ => None,
+        }
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) struct Job {
 }
 
 fn has_status(kind: Kind) -> bool {
-    matches!(kind, Kind::HttpProxy | Kind::Ingress)
+    matches!(kind, Kind::HttpProxy | Kind::Ingress | Kind::ExtensionService)
 }
 
 impl Board {

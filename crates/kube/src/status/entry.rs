@@ -37,18 +37,18 @@ pub(super) struct Wanted {
 
 impl Wanted {
     pub(super) fn new(kind: Kind, verdict: Verdict) -> Self {
-        let shown = kind == Kind::HttpProxy && !verdict.diagnostics.is_empty();
+        let shown = kind != Kind::Ingress && !verdict.diagnostics.is_empty();
         Self {
             revision: Digest::of(&verdict.revision),
-            verdict: Status::expressing(&verdict).verdict_digest(kind),
+            verdict: Status::expressing(kind, &verdict).verdict_digest(kind),
             faults: shown.then(|| Arc::new(verdict)),
         }
     }
 
     /// The status for `revision`, which must be the one that was judged.
-    pub(super) fn status(&self, revision: Revision) -> Status {
+    pub(super) fn status(&self, kind: Kind, revision: Revision) -> Status {
         let faultless = Verdict { revision, diagnostics: Box::default() };
-        Status::expressing(self.faults.as_deref().unwrap_or(&faultless))
+        Status::expressing(kind, self.faults.as_deref().unwrap_or(&faultless))
     }
 }
 
@@ -72,7 +72,9 @@ impl Entry {
         let (Some(observed), Some(wanted)) = (&self.observed, &self.wanted) else { return false };
         observed.revision == wanted.revision
             && (observed.verdict != wanted.verdict
-                || addresses.is_some_and(|known| known.on(kind).1 != observed.addresses))
+                || addresses
+                    .and_then(|known| known.on(kind))
+                    .is_some_and(|(_, digest)| *digest != observed.addresses))
     }
 
     pub(super) fn setback(&mut self) -> Lane {

@@ -74,10 +74,12 @@ impl Status {
         serde_json::from_slice::<Object>(json).map(|object| object.status).unwrap_or_default()
     }
 
-    /// What an HTTPProxy says of `verdict`.
-    pub(super) fn expressing(verdict: &Verdict) -> Self {
+    /// What an HTTPProxy or an ExtensionService says of `verdict`.
+    pub(super) fn expressing(kind: Kind, verdict: &Verdict) -> Self {
         let standing = verdict.standing();
+        let is_extension = kind == Kind::ExtensionService;
         let (status, reason, message) = match standing {
+            Standing::Valid if is_extension => ("True", "Valid", "Valid ExtensionService"),
             Standing::Valid => ("True", "Valid", "Valid HTTPProxy"),
             Standing::Invalid | Standing::Orphaned => {
                 ("False", "ErrorPresent", "At least one error present, see Errors for details")
@@ -97,6 +99,9 @@ impl Status {
             errors: details(false),
             warnings: details(true),
         };
+        if is_extension {
+            return Self { conditions: vec![condition], ..Self::default() };
+        }
         Self {
             current_status: standing.to_string(),
             description: orphaned.map_or(message, |found| shorten(&found.message)).into(),
@@ -107,7 +112,7 @@ impl Status {
 
     /// Ignores others' conditions, and the order of details, in which Contour differs.
     pub(super) fn verdict_digest(self, kind: Kind) -> Digest {
-        if kind != Kind::HttpProxy {
+        if kind == Kind::Ingress {
             return Digest::of(&());
         }
         let mut valid = self.conditions.into_iter().find(|condition| condition.r#type == VALID);
@@ -178,7 +183,9 @@ impl Document<'_> {
             }
         }
         status.insert("conditions".into(), conditions.into());
-        status.insert("currentStatus".into(), wanted.current_status.into());
-        status.insert("description".into(), wanted.description.into());
+        if !wanted.current_status.is_empty() {
+            status.insert("currentStatus".into(), wanted.current_status.into());
+            status.insert("description".into(), wanted.description.into());
+        }
     }
 }

@@ -140,10 +140,10 @@ fn draft(job: &Job, revision: Revision, json: &[u8]) -> Result<(Observed, Option
     let mut document: Document = serde_json::from_slice(json).map_err(|_| GARBLED)?;
     let mut after = before;
     if before.verdict != job.wanted.verdict {
-        document.set_verdict(job.wanted.status(revision), jiff::Timestamp::now());
+        document.set_verdict(job.wanted.status(kind, revision), jiff::Timestamp::now());
         after.verdict = job.wanted.verdict;
     }
-    if let Some((addresses, digest)) = job.addresses.as_ref().map(|known| known.on(kind)) {
+    if let Some((addresses, digest)) = job.addresses.as_ref().and_then(|known| known.on(kind)) {
         document.set_addresses(addresses);
         after.addresses = *digest;
     }

@@ -119,7 +119,7 @@ fn names_a_host(value: Reader) -> Option<bool> {
     Some(found)
 }
 
-fn algorithm<'a>(fields: &mut Reader<'a>) -> Option<Reader<'a>> {
+pub(super) fn algorithm<'a>(fields: &mut Reader<'a>) -> Option<Reader<'a>> {
     let algorithm = fields.enter(SEQUENCE)?;
     let mut parts = algorithm;
     parts.take(OID)?;
@@ -130,7 +130,7 @@ fn algorithm<'a>(fields: &mut Reader<'a>) -> Option<Reader<'a>> {
 }
 
 /// Consumes a distinguished name, and returns whether it has a common name.
-fn name(fields: &mut Reader) -> Option<bool> {
+pub(super) fn name(fields: &mut Reader) -> Option<bool> {
     let mut sets = fields.enter(SEQUENCE)?;
     let mut has_common_name = false;
     while !sets.is_empty() {
@@ -169,7 +169,7 @@ fn is_attribute_value(tag: u8, value: &[u8]) -> bool {
 }
 
 /// Consumes a time, which must be a real date, in UTC, with seconds.
-fn time(fields: &mut Reader) -> Option<()> {
+pub(super) fn time(fields: &mut Reader) -> Option<()> {
     let (tag, text) = fields.any()?;
     let digits = text.strip_suffix(b"Z").filter(|digits| digits.iter().all(u8::is_ascii_digit))?;
     let pair =

@@ -1,5 +1,6 @@
-//! Certificate chains and their private keys.
+//! Certificate chains and their private keys, and the bundles that vouch for them.
 
+mod bundle;
 mod certificate;
 mod curve;
 mod der;
@@ -8,6 +9,7 @@ mod pem;
 
 use std::fmt;
 
+pub use bundle::{BundleError, authorities, revocation_lists};
 pub use pem::PemError;
 
 /// A chain and its key, as plain PEM with nothing between the blocks.
