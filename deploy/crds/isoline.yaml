@@ -2117,3 +2117,306 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: extensionservices.projectcontour.io
+spec:
+  group: projectcontour.io
+  names:
+    kind: ExtensionService
+    listKind: ExtensionServiceList
+    plural: extensionservices
+    shortNames:
+    - extensionservice
+    - extensionservices
+    singular: extensionservice
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Describes a gRPC server that Envoy consults.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: "A gRPC server that Envoy consults: for authorization, rate limits or traces."
+            properties:
+              circuitBreakerPolicy:
+                description: Takes the place of all the global circuit breakers.
+                properties:
+                  maxConnections:
+                    description: Open connections.
+                    format: int32
+                    type: integer
+                  maxPendingRequests:
+                    description: Calls that wait for a connection.
+                    format: int32
+                    type: integer
+                  maxRequests:
+                    description: Calls in flight.
+                    format: int32
+                    type: integer
+                  maxRetries:
+                    description: Retries in flight.
+                    format: int32
+                    type: integer
+                  perHostMaxConnections:
+                    description: Open connections to any one pod.
+                    format: int32
+                    type: integer
+                type: object
+              loadBalancerPolicy:
+                description: How a pod is chosen. `Cookie` and `RequestHash` do not apply.
+                properties:
+                  requestHashPolicies:
+                    description: What `RequestHash` hashes, in order.
+                    items:
+                      description: One part of a request to hash.
+                      properties:
+                        hashSourceIP:
+                          description: Hashes the client's address.
+                          type: boolean
+                        headerHashOptions:
+                          description: Hashes a header.
+                          properties:
+                            headerName:
+                              description: Its name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - headerName
+                          type: object
+                        queryParameterHashOptions:
+                          description: Hashes a query parameter.
+                          properties:
+                            parameterName:
+                              description: Its name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - parameterName
+                          type: object
+                        terminal:
+                          description: Skips the later parts if the request has this one.
+                          type: boolean
+                      type: object
+                    type: array
+                  strategy:
+                    description: "`RoundRobin`, the default, `WeightedLeastRequest`, `Random`, `Cookie` or `RequestHash`."
+                    type: string
+                type: object
+              protocol:
+                description: "`h2`, the default, is HTTP/2 over TLS, and `h2c` is HTTP/2 without."
+                enum:
+                - h2
+                - h2c
+                type: string
+              protocolVersion:
+                description: The version of Envoy's API that the server implements.
+                enum:
+                - v3
+                type: string
+              services:
+                description: The Services that share the calls.
+                items:
+                  description: A port of a Service in the same namespace.
+                  properties:
+                    name:
+                      description: The Service's name.
+                      type: string
+                    port:
+                      description: The Service's number for the port.
+                      format: int64
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                    weight:
+                      description: Its share of the calls. If no Service has a weight, the shares are equal.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - port
+                  type: object
+                minItems: 1
+                type: array
+              timeoutPolicy:
+                description: How long to wait. `idle` does not apply.
+                properties:
+                  idle:
+                    description: For a request on which nothing moves.
+                    pattern: ^((\d*(\.\d*)?(h|m|s|ms|us|µs|ns))+|infinity|infinite)$
+                    type: string
+                  idleConnection:
+                    description: For a connection to the backend that carries no request.
+                    pattern: ^((\d*(\.\d*)?(h|m|s|ms|us|µs|ns))+|infinity|infinite)$
+                    type: string
+                  response:
+                    description: For the backend's whole response.
+                    pattern: ^((\d*(\.\d*)?(h|m|s|ms|us|µs|ns))+|infinity|infinite)$
+                    type: string
+                type: object
+              validation:
+                description: How the pods' certificates are checked. Only with `h2`.
+                properties:
+                  caSecret:
+                    description: "The Secret whose `ca.crt` holds the trusted authorities: `name` or `namespace/name`."
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  subjectName:
+                    description: A name that the certificate must have.
+                    maxLength: 250
+                    minLength: 1
+                    type: string
+                  subjectNames:
+                    description: Names of which it must have one. The first must be `subjectName`.
+                    items:
+                      type: string
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                required:
+                - caSecret
+                - subjectName
+                type: object
+                x-kubernetes-validations:
+                - message: the first of subjectNames must be subjectName
+                  rule: "!has(self.subjectNames) || self.subjectNames[0] == self.subjectName"
+            required:
+            - services
+            type: object
+          status:
+            description: The verdict on an ExtensionService.
+            properties:
+              conditions:
+                description: The verdict is the condition `Valid`. Other controllers may add their own.
+                items:
+                  description: One observation about an object.
+                  properties:
+                    errors:
+                      description: The problems that make the object invalid.
+                      items:
+                        description: An error or a warning.
+                        properties:
+                          message:
+                            description: What is wrong, for people.
+                            maxLength: 32768
+                            type: string
+                          reason:
+                            description: What is wrong, for programs.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: Whether it holds.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: The part of the object that it concerns.
+                            maxLength: 316
+                            pattern: >-
+                              ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was observed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: Why, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                    warnings:
+                      description: The problems that do not.
+                      items:
+                        description: An error or a warning.
+                        properties:
+                          message:
+                            description: What is wrong, for people.
+                            maxLength: 32768
+                            type: string
+                          reason:
+                            description: What is wrong, for programs.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: Whether it holds.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: The part of the object that it concerns.
+                            maxLength: 316
+                            pattern: >-
+                              ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

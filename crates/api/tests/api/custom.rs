@@ -58,7 +58,7 @@ fn a_plain_host_is_packed_into_little_more_than_its_text() {
         "routes": [{"conditions": [{"prefix": "/"}], "services": [{"name": "web", "port": 80}]}],
     }));
     assert_eq!(proxy.spec.size() - "shop.example.com/web".len(), 50);
-    assert_eq!((size_of::<HttpProxy>(), size_of::<Record>()), (56, 80));
+    assert_eq!((size_of::<HttpProxy>(), size_of::<Record>()), (56, 88));
 }
 
 #[test]

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use crate::record;
 
-const KINDS: [Kind; 6] = [
+const KINDS: [Kind; 7] = [
     Kind::HttpProxy,
     Kind::Delegation,
+    Kind::ExtensionService,
     Kind::Ingress,
     Kind::Service,
     Kind::EndpointSlice,
