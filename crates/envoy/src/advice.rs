@@ -10,13 +10,15 @@ const MANY_HOSTS: usize = 3000;
 /// Each costs Envoy about 1 MiB.
 const MANY_COPIED_ROUTES: usize = 100;
 
-/// A sign that the other layout would serve better. Displays as a line for the log.
+/// A sign that the layout serves badly. Displays as a line for the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Advice {
     /// One listener of the standard layout has this many hosts.
     Shard(usize),
     /// One listener of the sharded layout has this many routes in every shard.
     FewerWildcards(usize),
+    /// A plain listener of the sharded layout, with many hosts, needs its whole table too.
+    WholeTable,
 }
 
 impl Advice {
@@ -25,7 +27,8 @@ impl Advice {
             Layout::Standard => (hosts.served_count(), MANY_HOSTS, Self::Shard),
             Layout::Sharded => (hosts.copied_routes(), MANY_COPIED_ROUTES, Self::FewerWildcards),
         };
-        (count > limit).then(|| advice(count))
+        let is_whole = hosts.has_whole_table_too() && hosts.served_count() > MANY_HOSTS;
+        (count > limit).then(|| advice(count)).or(is_whole.then_some(Self::WholeTable))
     }
 }
 
@@ -36,6 +39,10 @@ impl fmt::Display for Advice {
                 f,
                 "Envoy reloads all {hosts} hosts of a listener when one is added; with \
                  --envoy-layout=sharded it reloads about one in 256"
+            ),
+            Self::WholeTable => f.write_str(
+                "a route follows internal redirects over plain HTTP, so Envoy reloads all plain \
+                 hosts at each change in spite of --envoy-layout=sharded",
             ),
             Self::FewerWildcards(routes) => write!(
                 f,

@@ -2,14 +2,16 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use isoline_base::{Key, Kind, ObjectRef, Str};
+use isoline_model::Cluster;
 use isoline_resource::{ResourceId, ResourceType};
 
 use crate::hosts::Hosts;
 use crate::hosts::routes::Round;
 use crate::names;
-use crate::renderer::clusters_of;
+use crate::upstreams::clusters_of;
 
 /// Past this many suspects, an accusation would mostly hit the innocent.
 const MOST_SUSPECTS: usize = 16;
@@ -83,26 +85,26 @@ pub fn culprits<'a>(
         ResourceType::Endpoints => {
             return Vec::from_iter(source.map(|key| ObjectRef::new(Kind::Service, key)));
         }
-        ResourceType::Cluster => (listeners.flat_map(Hosts::sites))
-            .flat_map(|(_, site)| site.routes.all())
-            .filter(|(_, route)| {
-                clusters_of(route)
-                    .any(|it| is_source(&it.target.service) && names::cluster(it) == *name)
-            })
-            .map(|(owner, _)| &owner.origin)
-            .collect(),
-        ResourceType::Secret if source.is_none() => (listeners
-            .filter_map(|hosts| hosts.site(name)))
-        .filter(|site| site.certificate().is_some())
-        .filter_map(|site| Some(&site.routes.tls_owner()?.origin))
-        .collect(),
+        ResourceType::Cluster => {
+            let is_it =
+                |it: &Arc<Cluster>| is_source(&it.target.service) && names::cluster(it) == *name;
+            let mut objects = Objects::new();
+            for (_, site) in listeners.flat_map(Hosts::sites) {
+                let users = site.routes.owners().filter(|owner| clusters_of(owner).any(is_it));
+                let in_chain = site.chain().is_some_and(|it| it.clusters().any(|it| it == *name));
+                let of_chain = site.routes.tls_owner().filter(|_| in_chain);
+                objects.extend(users.chain(of_chain).map(|owner| &owner.origin));
+            }
+            objects
+        }
         ResourceType::Secret => (listeners.flat_map(Hosts::sites))
-            .filter(|(_, site)| site.certificate().is_none())
-            .filter_map(|(_, site)| site.routes.tls_owner())
-            .filter(|owner| {
-                owner.tls.as_ref().is_some_and(|tls| is_source(&tls.certificate.secret))
+            .filter(|(host, site)| {
+                match site.seat.as_ref().and_then(|it| it.certificate.as_ref()) {
+                    Some(_) if site.is_on_shared_chain() => *host == name,
+                    certificate => certificate.is_some_and(|it| is_source(&it.secret)),
+                }
             })
-            .map(|owner| &owner.origin)
+            .filter_map(|(_, site)| Some(&site.routes.tls_owner()?.origin))
             .collect(),
         ResourceType::Listener => {
             among(listeners.find(|hosts| hosts.listener.name == *name).map(listener_parts))
@@ -114,9 +116,9 @@ pub fn culprits<'a>(
 
 /// Only a chain of a host's own has anything in it that comes from an object.
 fn listener_parts(hosts: &Hosts) -> Shared<'_> {
-    let chains = hosts.sites().filter(|(_, site)| site.termination().is_some());
+    let chains = hosts.sites().filter(|(_, site)| site.chain().is_some());
     let parts = chains.filter_map(|(host, site)| {
-        let origin = &site.routes.tls_owner()?.origin;
+        let origin = &site.routes.tls_owner().or(site.routes.policy_owner())?.origin;
         Some(Part { host, origin, since: site.chain_changed, bytes: &[] })
     });
     Shared { parts: parts.collect(), last_change: hosts.listener_changed }
@@ -133,6 +135,10 @@ fn table_parts<'a>(hosts: &'a Hosts, table: &Str) -> Option<Shared<'a>> {
             since: added.min(site.routes_changed),
             bytes: &fragment.bytes,
         }));
+        if let Some((owner, head)) = site.routes.policy_owner().zip(site.head.as_ref()) {
+            let since = site.routes_changed;
+            shared.parts.push(Part { host, origin: &owner.origin, since, bytes: &head.bytes });
+        }
     }
     (!shared.parts.is_empty()).then_some(shared)
 }

@@ -1,7 +1,7 @@
 //! Renders the model as encoded Envoy resources, and writes Envoy's bootstrap. No I/O.
 //!
 //! ```text
-//! Delta ─▶ Renderer ─┬─▶ pool ──────────▶ clusters, secrets
+//! Delta ─▶ Renderer ─┬─▶ upstreams ─────▶ clusters, secrets
 //!                    └─▶ hosts ─────────▶ route tables, listeners
 //! Endpoints ─▶ assignment
 //! ```
@@ -21,8 +21,11 @@ mod renderer;
 pub mod settings;
 mod shard;
 mod transport;
+mod upstreams;
 
 pub use advice::Advice;
-pub use encode::endpoints::{assignment, assignment_id};
+pub use encode::endpoints::{
+    assignment, assignment_id, extension_assignment, extension_assignment_id,
+};
 pub use renderer::{Output, Renderer};
 pub use settings::{Layout, Settings, Turnover};

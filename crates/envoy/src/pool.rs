@@ -2,9 +2,15 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use isoline_base::Str;
+use isoline_base::{Str, Table};
 use smallvec::SmallVec;
+
+/// One holder fewer, or one more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Release = -1,
+    Acquire = 1,
+}
 
 /// The values held under one name, with how many hold each, newest last.
 ///
@@ -18,17 +24,18 @@ impl<T> Default for Claims<T> {
 }
 
 impl<T: Eq> Claims<T> {
-    pub fn acquire(&mut self, value: &Arc<T>) {
-        let holders = self.position(value).map_or(0, |at| self.0.remove(at).1);
-        self.0.push((value.clone(), holders + 1));
-    }
-
-    pub fn release(&mut self, value: &Arc<T>) {
-        let Some(at) = self.position(value) else { return };
-        self.0[at].1 -= 1;
-        if self.0[at].1 == 0 {
-            self.0.remove(at);
-            self.0.shrink_to_fit();
+    pub fn count(&mut self, value: &Arc<T>, step: Step) {
+        match (step, self.position(value)) {
+            (Step::Acquire, at) => {
+                let holders = at.map_or(0, |at| self.0.remove(at).1);
+                self.0.push((value.clone(), holders + 1));
+            }
+            (Step::Release, Some(at)) if self.0[at].1 > 1 => self.0[at].1 -= 1,
+            (Step::Release, Some(at)) => {
+                self.0.remove(at);
+                self.0.shrink_to_fit();
+            }
+            (Step::Release, None) => {}
         }
     }
 
@@ -43,7 +50,7 @@ impl<T: Eq> Claims<T> {
 
 /// Reference-counted values by name, which reports the net change between flushes.
 pub struct Pool<T> {
-    slots: HashMap<Str, Slot<T>>,
+    slots: Table<Str, Slot<T>>,
     touched: Vec<Str>,
 }
 
@@ -59,24 +66,24 @@ pub struct Swap<T> {
     pub new: Option<Arc<T>>,
 }
 
+impl<T> Swap<T> {
+    pub fn steps(&self) -> impl Iterator<Item = (&Arc<T>, Step)> {
+        let old = self.old.iter().map(|old| (old, Step::Release));
+        old.chain(self.new.iter().map(|new| (new, Step::Acquire)))
+    }
+}
+
 impl<T> Default for Pool<T> {
     fn default() -> Self {
-        Self { slots: HashMap::new(), touched: Vec::new() }
+        Self { slots: Table::default(), touched: Vec::new() }
     }
 }
 
 impl<T: Eq> Pool<T> {
-    pub fn acquire(&mut self, name: Str, value: &Arc<T>) {
+    pub fn count(&mut self, name: Str, value: &Arc<T>, step: Step) {
         let empty = || Slot { claims: Claims::default(), served: None };
-        self.slots.entry(name.clone()).or_insert_with(empty).claims.acquire(value);
+        self.slots.get_or_insert_with(name.clone(), empty).claims.count(value, step);
         self.touched.push(name);
-    }
-
-    pub fn release(&mut self, name: Str, value: &Arc<T>) {
-        if let Some(slot) = self.slots.get_mut(&name) {
-            slot.claims.release(value);
-            self.touched.push(name);
-        }
     }
 
     /// The changes since the last call, by name.

@@ -3,26 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use isoline_base::{ObjectRef, Str};
-use isoline_model::{Action, Certificate, Cluster, Contribution, Delta, Route, ServicePort};
-use isoline_resource::{Change, ResourceId, ResourceType};
+use isoline_base::{Key, ObjectRef, Str};
+use isoline_model::{Delta, Extension, GatewayPolicy, ServicePort};
+use isoline_resource::{Change, ResourceId};
 
+use crate::encode::{Globals, admin, runtime};
 use crate::hosts::Hosts;
 use crate::hosts::routes::Round;
-use crate::hosts::site::shares_chain;
-use crate::pool::{Pool, Swap};
-use crate::{Advice, Settings, blame, encode, names};
+use crate::pool::Step;
+use crate::upstreams::Upstreams;
+use crate::{Advice, Settings, blame};
 
 /// The resources of one gateway, kept up to date with its contributions.
 pub struct Renderer {
-    settings: Settings,
+    globals: Globals,
     round: Round,
     listeners: BTreeMap<Str, Hosts>,
-    clusters: Pool<Cluster>,
-    secrets: Pool<Certificate>,
-    /// How many clusters each service port has.
-    targets: HashMap<ServicePort, u32>,
+    upstreams: Upstreams,
+    /// The listeners for which the runtime layer has a limit, once there is such a layer.
+    limited: Option<Vec<Str>>,
     precedents: blame::Precedents,
     has_advised: bool,
 }
@@ -36,18 +35,21 @@ pub struct Output {
     pub wanted: Vec<ServicePort>,
     /// The service ports that lost their last cluster.
     pub released: Vec<ServicePort>,
+    /// The extensions that came or changed, and need an assignment. Their ports are wanted too.
+    pub extensions: Vec<Arc<Extension>>,
+    /// The extensions that went.
+    pub dropped_extensions: Vec<Key>,
 }
 
 impl Renderer {
     /// A gateway with no contributions.
     pub fn new(settings: Settings) -> Self {
         Self {
-            settings,
+            globals: Globals { settings: Arc::new(settings), gateway: Arc::default() },
             round: 0,
             listeners: BTreeMap::new(),
-            clusters: Pool::default(),
-            secrets: Pool::default(),
-            targets: HashMap::new(),
+            upstreams: Upstreams::default(),
+            limited: None,
             precedents: blame::Precedents::default(),
             has_advised: false,
         }
@@ -55,8 +57,21 @@ impl Renderer {
 
     /// Notes a change, all of which belongs to this gateway. Nothing is encoded until the flush.
     pub fn apply(&mut self, delta: &Delta) {
-        delta.removed.iter().for_each(|contribution| self.remove(contribution));
-        delta.added.iter().for_each(|contribution| self.add(contribution));
+        let Delta { removed, added, gateway } = delta;
+        if let Some(gateway) = gateway.as_ref().filter(|new| **new != self.globals.gateway) {
+            self.replace_policy(gateway);
+        }
+        for (contributions, step) in [(removed, Step::Release), (added, Step::Acquire)] {
+            for contribution in contributions {
+                self.upstreams.count(contribution, step);
+                let listener = &contribution.listener;
+                let new = || Hosts::new(listener.clone(), self.globals.clone());
+                self.listeners
+                    .entry(listener.name.clone())
+                    .or_insert_with(new)
+                    .count(contribution, step);
+            }
+        }
     }
 
     /// The net effect of the deltas since the last flush.
@@ -67,29 +82,25 @@ impl Renderer {
         let is_first = self.round == 0;
         // Zero stands for never.
         self.round = self.round.checked_add(1).unwrap_or(1);
-        let mut output = Output::default();
-        if is_first {
-            output.changes.push(Change::Put(encode::runtime::layer()));
-            output.changes.extend(encode::admin::listeners(&self.settings).map(Change::Put));
-        }
-        for Swap { name, new, .. } in self.secrets.flush() {
-            output.changes.push(match new {
-                Some(certificate) => Change::Put(encode::tls::secret(name, &certificate)),
-                None => Change::Remove(ResourceId { kind: ResourceType::Secret, name }),
-            });
-        }
-        self.flush_clusters(&mut output);
+        let mut of_hosts = Vec::new();
         self.listeners.retain(|_, hosts| {
-            hosts.flush(self.round, &mut output.changes);
+            hosts.flush(self.round, &self.globals, &mut self.upstreams.secrets, &mut of_hosts);
             !hosts.is_unused()
         });
+        let mut output = Output::default();
+        output.changes.extend(self.runtime_layer());
+        if is_first {
+            output.changes.extend(admin::resources(&self.globals.settings).map(Change::Put));
+        }
+        self.upstreams.flush(&self.globals.settings, &mut output);
+        output.changes.append(&mut of_hosts);
         output
     }
 
-    /// Speaks up once, after the first flush at which the other layout would serve better.
+    /// Speaks up once, after the first flush at which the layout serves badly.
     pub fn take_advice(&mut self) -> Option<Advice> {
-        let listeners = self.listeners.values().filter(|_| !self.has_advised);
-        let advice = listeners.filter_map(|hosts| Advice::on(hosts, self.settings.layout)).next();
+        let mut listeners = self.listeners.values().filter(|_| !self.has_advised);
+        let advice = listeners.find_map(|hosts| Advice::on(hosts, self.globals.settings.layout));
         self.has_advised |= advice.is_some();
         advice
     }
@@ -102,72 +113,19 @@ impl Renderer {
         blame::culprits(self.listeners.values(), &self.precedents, id, envoy_message)
     }
 
-    fn add(&mut self, contribution: &Arc<Contribution>) {
-        for cluster in contribution.routes.iter().flat_map(|route| clusters_of(route)) {
-            self.clusters.acquire(names::cluster(cluster), cluster);
-        }
-        if let Some(certificate) = self.named_certificate(contribution) {
-            self.secrets.acquire(names::secret(&certificate.secret), certificate);
-        }
-        let listener = &contribution.listener;
-        let hosts = self.listeners.entry(listener.name.clone());
-        hosts.or_insert_with(|| Hosts::new(listener.clone(), &self.settings)).add(contribution);
+    fn replace_policy(&mut self, gateway: &Arc<GatewayPolicy>) {
+        self.globals.extensions().for_each(|it| self.upstreams.count_extension(it, Step::Release));
+        self.globals.gateway = gateway.clone();
+        self.globals.extensions().for_each(|it| self.upstreams.count_extension(it, Step::Acquire));
     }
 
-    fn remove(&mut self, contribution: &Arc<Contribution>) {
-        for cluster in contribution.routes.iter().flat_map(|route| clusters_of(route)) {
-            self.clusters.release(names::cluster(cluster), cluster);
+    fn runtime_layer(&mut self) -> Option<Change> {
+        let settings = &self.globals.settings;
+        let names = self.listeners.keys().filter(|_| settings.sockets.max_connections.is_some());
+        let limited: Vec<_> = names.cloned().collect();
+        if self.limited.as_ref() == Some(&limited) {
+            return None;
         }
-        if let Some(certificate) = self.named_certificate(contribution) {
-            self.secrets.release(names::secret(&certificate.secret), certificate);
-        }
-        if let Some(hosts) = self.listeners.get_mut(&contribution.listener.name) {
-            hosts.remove(contribution);
-        }
+        Some(Change::Put(runtime::layer(settings, self.limited.insert(limited))))
     }
-
-    /// The certificate that goes by its Secret's name. One on the shared chain goes by its host.
-    fn named_certificate<'a>(
-        &self,
-        contribution: &'a Contribution,
-    ) -> Option<&'a Arc<Certificate>> {
-        let Contribution { listener, host, tls, .. } = contribution;
-        let tls = tls.as_ref()?;
-        (!shares_chain(self.settings.layout, listener, host, tls)).then_some(&tls.certificate)
-    }
-
-    fn flush_clusters(&mut self, output: &mut Output) {
-        let mut gains = BTreeMap::<ServicePort, i32>::new();
-        for Swap { name, old, new } in self.clusters.flush() {
-            for (cluster, step) in [(&old, -1), (&new, 1)] {
-                if let Some(cluster) = cluster {
-                    *gains.entry(cluster.target.clone()).or_default() += step;
-                }
-            }
-            output.changes.push(match new {
-                Some(cluster) => Change::Put(encode::cluster::cluster(name, &cluster)),
-                None => Change::Remove(ResourceId { kind: ResourceType::Cluster, name }),
-            });
-        }
-        for (target, gain) in gains {
-            let before = self.targets.remove(&target).unwrap_or(0);
-            let after = before.saturating_add_signed(gain);
-            if after > 0 {
-                self.targets.insert(target.clone(), after);
-            }
-            match (before, after) {
-                (0, 1..) => output.wanted.push(target),
-                (1.., 0) => output.released.push(target),
-                _ => {}
-            }
-        }
-    }
-}
-
-pub(crate) fn clusters_of(route: &Route) -> impl Iterator<Item = &Arc<Cluster>> {
-    let backends = match &route.action {
-        Action::Forward(forward) => &*forward.backends,
-        _ => &[],
-    };
-    backends.iter().map(|backend| &backend.cluster)
 }

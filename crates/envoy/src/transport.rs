@@ -43,7 +43,7 @@ fn own_stream(api_type: ApiType, set_node_on_first_message_only: bool) -> Config
     ConfigSourceSpecifier::ApiConfigSource(ApiConfigSource {
         api_type: api_type.into(),
         transport_api_version: ApiVersion::V3.into(),
-        grpc_services: vec![GrpcService { target_specifier: Some(target) }],
+        grpc_services: vec![GrpcService { target_specifier: Some(target), timeout: None }],
         set_node_on_first_message_only,
     })
 }

@@ -18,16 +18,21 @@ use isoline_proto::xds::r#type::matcher::v3::{
     Matcher, RegexMatcher, StringMatcher, regex_matcher,
 };
 
-/// The other chains go by their hosts, and no host has this name.
+/// The other chains go by their hosts, and no host has these names.
 pub const SHARED_CHAIN: &str = "(shared)";
+pub const FALLBACK_CHAIN: &str = "(fallback)";
 
 /// The shared chain asks for the secret that goes by the server name. Every other secret has a
 /// slash in its name, so that no client can ask for one.
 const HOST_NAME: &str = "[a-z0-9._-]+";
 
-/// An exact name first, then the longest wildcard, then the shared chain. `under_wildcards` are the
-/// shared chain's hosts that a wildcard in `own` would otherwise take.
-pub fn matcher<'a>(own: impl Iterator<Item = &'a Str>, under_wildcards: &[Str]) -> Matcher {
+/// An exact name first, then the longest wildcard, then the fallback or else the shared chain.
+/// `named` are the shared chain's hosts that would not get there otherwise.
+pub fn matcher<'a>(
+    own: impl Iterator<Item = &'a Str>,
+    named: &[Str],
+    has_fallback: bool,
+) -> Matcher {
     let (mut wildcards, exact): (Vec<_>, Vec<_>) = own.partition(|host| host.starts_with('*'));
     wildcards.sort_by_key(|host| Reverse(host.len()));
     let by_suffix = |host: &Str| rule(MatchPattern::Suffix(host[1..].into()), host);
@@ -35,26 +40,26 @@ pub fn matcher<'a>(own: impl Iterator<Item = &'a Str>, under_wildcards: &[Str]) 
         regex: HOST_NAME.into(),
         engine_type: Some(regex_matcher::EngineType::GoogleRe2(Default::default())),
     });
-    let matchers = wildcards.into_iter().map(by_suffix).chain([rule(any_host, SHARED_CHAIN)]);
-    let by_pattern = Matcher {
-        matcher_type: Some(MatcherType::MatcherList(MatcherList { matchers: matchers.collect() })),
-        on_no_match: None,
-    };
+    let shared = (!has_fallback).then(|| rule(any_host, SHARED_CHAIN));
+    let matchers: Vec<_> = wildcards.into_iter().map(by_suffix).chain(shared).collect();
+    let list = (!matchers.is_empty()).then_some(MatcherType::MatcherList(MatcherList { matchers }));
 
     let map: BTreeMap<_, _> = (exact.iter().map(|host| (host.to_string(), chain(host))))
-        .chain(under_wildcards.iter().map(|host| (host.to_string(), chain(SHARED_CHAIN))))
+        .chain(named.iter().map(|host| (host.to_string(), chain(SHARED_CHAIN))))
         .collect();
-    if map.is_empty() {
-        return by_pattern;
-    }
-    let tree_type = Some(matcher_tree::TreeType::ExactMatchMap(matcher_tree::MatchMap { map }));
-    let otherwise = OnMatch { on_match: Some(on_match::OnMatch::Matcher(by_pattern.into())) };
-    Matcher {
-        matcher_type: Some(MatcherType::MatcherTree(MatcherTree {
-            input: server_name(),
-            tree_type,
-        })),
-        on_no_match: Some(otherwise.into()),
+    let tree = (!map.is_empty()).then(|| {
+        let tree_type = Some(matcher_tree::TreeType::ExactMatchMap(matcher_tree::MatchMap { map }));
+        MatcherType::MatcherTree(MatcherTree { input: server_name(), tree_type })
+    });
+
+    let last = has_fallback.then(|| chain(FALLBACK_CHAIN).into());
+    match (tree, list) {
+        (Some(tree), Some(list)) => {
+            let rest = Matcher { matcher_type: Some(list), on_no_match: last };
+            let rest = OnMatch { on_match: Some(on_match::OnMatch::Matcher(rest.into())) };
+            Matcher { matcher_type: Some(tree), on_no_match: Some(rest.into()) }
+        }
+        (tree, list) => Matcher { matcher_type: tree.or(list), on_no_match: last },
     }
 }
 

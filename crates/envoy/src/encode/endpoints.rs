@@ -3,8 +3,10 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use isoline_base::{Hints, Place};
-use isoline_model::{Endpoints, ServicePort};
+use isoline_base::{Hints, Key, Place};
+use isoline_model::{Endpoints, External, ServicePort};
+use isoline_proto::envoy::config::core::v3::{Address, Locality};
+use isoline_proto::envoy::config::endpoint::v3::endpoint::HealthCheckConfig;
 use isoline_proto::envoy::config::endpoint::v3::lb_endpoint::HostIdentifier;
 use isoline_proto::envoy::config::endpoint::v3::{
     ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints,
@@ -13,7 +15,7 @@ use isoline_resource::{Audience, Body, Resource, ResourceId, ResourceType, Trans
 use prost::Message;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{address, resource};
+use super::{address, named_address, resource};
 use crate::names;
 
 /// The resource that all the clusters of a service port take their addresses from. With no
@@ -32,20 +34,54 @@ pub fn assignment_id(target: &ServicePort) -> ResourceId {
     ResourceId { kind: ResourceType::Endpoints, name: names::assignment(target).into() }
 }
 
+/// The addresses of an extension: one group for each of its services, with that service's weight.
+pub fn extension_assignment(key: &Key, services: &[(Endpoints, u32)]) -> Resource {
+    let group = |(index, (endpoints, weight)): (usize, &(Endpoints, u32))| LocalityLbEndpoints {
+        locality: Some(Locality { sub_zone: index.to_string(), ..Default::default() }),
+        load_balancing_weight: Some(*weight),
+        lb_endpoints: endpoints.addresses.iter().map(|&it| endpoint(address(it), None)).collect(),
+        priority: 0,
+    };
+    let name = names::extension_assignment(key);
+    let endpoints = services.iter().enumerate().map(group).collect();
+    let message = ClusterLoadAssignment { cluster_name: name.to_string(), endpoints };
+    resource(ResourceType::Endpoints, name, &message)
+}
+
+/// The id of the [`extension_assignment`] for `key`.
+pub fn extension_assignment_id(key: &Key) -> ResourceId {
+    ResourceId { kind: ResourceType::Endpoints, name: names::extension_assignment(key) }
+}
+
+/// For a cluster that finds its own addresses.
+pub fn of_name(cluster: &str, external: &External, port: u16) -> ClusterLoadAssignment {
+    let only =
+        endpoint(named_address(external.host.to_string(), port, false), external.health_port);
+    let endpoints = vec![LocalityLbEndpoints { lb_endpoints: vec![only], ..Default::default() }];
+    ClusterLoadAssignment { cluster_name: cluster.into(), endpoints }
+}
+
 /// Envoy uses the first priority that has an address, and a retry moves on to the next.
 fn message(endpoints: &Endpoints, place: &Place) -> ClusterLoadAssignment {
-    let endpoint = |socket| {
-        let endpoint = Endpoint { address: Some(address(socket)) };
-        LbEndpoint { host_identifier: Some(HostIdentifier::Endpoint(endpoint)) }
+    let pod = |socket| {
+        let at = endpoints.addresses.binary_search(&socket).ok();
+        endpoint(address(socket), at.and_then(|at| endpoints.health_ports.get(at).copied()))
     };
     let locality = |(priority, tier): (_, Vec<_>)| LocalityLbEndpoints {
         priority,
-        lb_endpoints: tier.into_iter().map(endpoint).collect(),
+        lb_endpoints: tier.into_iter().map(pod).collect(),
+        ..Default::default()
     };
     ClusterLoadAssignment {
         cluster_name: names::assignment(&endpoints.target),
         endpoints: (0..).zip(endpoints.tiers(place)).map(locality).collect(),
     }
+}
+
+fn endpoint(address: Address, health_port: Option<u16>) -> LbEndpoint {
+    let health_check_config = health_port.map(|port| HealthCheckConfig { port_value: port.into() });
+    let endpoint = Endpoint { address: Some(address), health_check_config };
+    LbEndpoint { host_identifier: Some(HostIdentifier::Endpoint(endpoint)) }
 }
 
 /// An assignment that differs by where an Envoy runs.

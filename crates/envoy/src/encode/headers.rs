@@ -1,11 +1,12 @@
 //! Headers to set. Envoy reads their values as format strings.
 
-use isoline_model::{HeaderEdits, HeaderValue, ValuePart};
+use isoline_base::Str;
+use isoline_model::{HeaderValue, ValuePart};
 use isoline_proto::envoy::config::core::v3::header_value_option::HeaderAppendAction;
 use isoline_proto::envoy::config::core::v3::{self as wire, HeaderValueOption};
 
-pub fn to_set(edits: &HeaderEdits) -> Vec<HeaderValueOption> {
-    edits.set.iter().map(|(name, value)| overwrite(name, format(value))).collect()
+pub fn to_set(headers: &[(Str, HeaderValue)]) -> Vec<HeaderValueOption> {
+    headers.iter().map(|(name, value)| overwrite(name, format(value))).collect()
 }
 
 pub fn overwrite(name: &str, format: String) -> HeaderValueOption {

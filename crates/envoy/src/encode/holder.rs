@@ -13,14 +13,14 @@ use isoline_resource::{Body, Resource, ResourceId, ResourceType, Transport};
 use prost::Message;
 
 use super::{address, tls};
-use crate::names;
 use crate::shard::Shard;
 use crate::transport::ByTransport;
+use crate::{Settings, names};
 
-pub fn listener(shard: Shard, hosts: Box<[Str]>) -> Resource {
+pub fn listener(shard: Shard, hosts: Box<[Str]>, settings: Arc<Settings>) -> Resource {
     let need = |name: &Str| ResourceId { kind: ResourceType::Secret, name: name.clone() };
     let needs = hosts.iter().map(need).collect();
-    let encode = move |transport| body(shard, &hosts, transport);
+    let encode = move |transport| body(shard, &hosts, &settings, transport);
     Resource {
         id: ResourceId { kind: ResourceType::Listener, name: names::holder(shard) },
         body: encode(Transport::Aggregated),
@@ -29,9 +29,9 @@ pub fn listener(shard: Shard, hosts: Box<[Str]>) -> Resource {
     }
 }
 
-fn body(shard: Shard, hosts: &[Str], transport: Transport) -> Body {
+fn body(shard: Shard, hosts: &[Str], settings: &Settings, transport: Transport) -> Body {
     let chain = FilterChain {
-        transport_socket: Some(tls::on_demand(hosts, transport)),
+        transport_socket: Some(tls::on_demand(hosts, settings, transport)),
         ..Default::default()
     };
     let message = Listener {

@@ -1,72 +1,39 @@
 //! Listeners, put together chain by chain.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use isoline_base::Str;
 use isoline_model::{Listener, ListenerProtocol};
-use isoline_proto::envoy::config::core::v3::{ConfigSource, SocketOption, socket_option};
-use isoline_proto::envoy::config::listener::v3::{
-    self as wire, FilterChain, FilterChainMatch, ListenerFilter, listener_filter,
-};
-use isoline_proto::envoy::extensions::filters::listener::tls_inspector::v3::TlsInspector;
+use isoline_proto::envoy::config::core::v3::ConfigSource;
+use isoline_proto::envoy::config::listener::v3::{self as wire, FilterChain, FilterChainMatch};
 use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::{
     HttpConnectionManager, Rds, http_connection_manager::RouteSpecifier,
 };
 use isoline_proto::envoy::extensions::transport_sockets::tls::v3::DownstreamTlsContext;
-use isoline_proto::google::protobuf::Any;
 use isoline_resource::{Body, BodyBuilder, Resource, ResourceId, ResourceType, Transport};
 use prost::{Message, Name};
 
-use super::tls::{self, Termination};
-use super::{address, append_sharing, chain_matcher, manager, scope, seconds, turnover};
+use super::chain::{Chain, Termination};
+use super::chain_matcher::{self, FALLBACK_CHAIN, SHARED_CHAIN};
+use super::manager::{self, Manager};
+use super::{Globals, append_sharing, scope, seconds, socket, tcp, tls};
+use crate::names;
 use crate::shard::Shard;
 use crate::transport::{ByTransport, config_source};
-use crate::{Turnover, names};
-
-/// Description, level, name and value, in Linux's numbers. Envoy keeps a listening socket across
-/// an update only if these stay equal, descriptions included, so they are the ones Contour sends.
-const KEEPALIVE: [(&str, i64, i64, i64); 4] = [
-    ("Enable TCP keep-alive", 1, 9, 1),
-    ("TCP keep-alive initial idle time", 6, 4, 45),
-    ("TCP keep-alive time between probes", 6, 5, 5),
-    ("TCP keep-alive probe count", 6, 6, 9),
-];
-
-/// A listener with no chains yet.
-pub fn socket(name: &str, bind: SocketAddr) -> wire::Listener {
-    let option = |(description, level, name, value): (&str, _, _, _)| SocketOption {
-        description: description.into(),
-        level,
-        name,
-        value: Some(socket_option::Value::IntValue(value)),
-        state: socket_option::SocketState::StateListening.into(),
-    };
-    wire::Listener {
-        name: name.into(),
-        address: Some(address(bind)),
-        socket_options: KEEPALIVE.map(option).into(),
-        ..Default::default()
-    }
-}
 
 /// All that a listener is made from.
 pub struct Plan {
     pub listener: Arc<Listener>,
-    pub turnover: Turnover,
-    pub chains: Chains,
-}
-
-pub enum Chains {
-    /// One, with the table of the listener's name.
-    Plain,
-    /// One, with shards.
-    PlainSharded,
-    /// One for each host.
-    Tls { own: Box<[(Str, Termination)]> },
-    /// One for each host in `own`, and one with shards for all others.
-    TlsSharded { own: Box<[(Str, Termination)]>, under_wildcards: Box<[Str]> },
+    pub globals: Globals,
+    /// Whether its one plain chain has shards, or it has a shared TLS chain.
+    pub has_shards: bool,
+    /// The TLS hosts that have a chain to themselves.
+    pub own: Box<[(Str, Chain)]>,
+    /// The shared chain's hosts that a wildcard's chain or the fallback would otherwise take.
+    pub named: Box<[Str]>,
+    /// The secret for clients that name no known host.
+    pub fallback: Option<Str>,
 }
 
 impl Plan {
@@ -80,111 +47,174 @@ impl Plan {
     }
 
     fn needs(&self) -> Box<[ResourceId]> {
-        let id = |kind, name| ResourceId { kind, name };
-        let (own, has_shards): (&[_], _) = match &self.chains {
-            Chains::Plain => return [id(ResourceType::Routes, self.listener.name.clone())].into(),
-            Chains::PlainSharded => (&[], true),
-            Chains::Tls { own } => (own, false),
-            Chains::TlsSharded { own, .. } => (own, true),
-        };
-        let of_hosts = own.iter().flat_map(|(host, termination)| {
-            let table = id(ResourceType::Routes, names::host_table(&self.listener, host));
-            [table, id(ResourceType::Secret, termination.secret.clone())]
-        });
-        let of_shards = Shard::all().filter(|_| has_shards).flat_map(|shard| {
-            let name = names::shard_table(&self.listener, shard);
-            [id(ResourceType::Scopes, name.clone()), id(ResourceType::Routes, name)]
-        });
-        of_hosts.chain(of_shards).collect()
+        use ResourceType::{Cluster, Routes, Scopes, Secret};
+        let listener = &*self.listener;
+        let mut needs = Vec::new();
+        let mut need = |kind, name| needs.push(ResourceId { kind, name });
+        if self.has_shards {
+            for name in Shard::all().map(|shard| names::shard_table(listener, shard)) {
+                need(Scopes, name.clone());
+                need(Routes, name);
+            }
+        } else if listener.protocol == ListenerProtocol::Http {
+            need(Routes, listener.name.clone());
+        }
+        for (host, chain) in &self.own {
+            if chain.tcp_proxy().is_none() {
+                need(Routes, names::host_table(listener, host));
+            }
+            chain.termination.iter().for_each(|it| need(Secret, it.secret.clone()));
+            chain.clusters().for_each(|name| need(Cluster, name));
+        }
+        if let Some(secret) = &self.fallback {
+            need(Routes, names::fallback_table(listener));
+            need(Secret, secret.clone());
+        }
+        self.globals.extensions().for_each(|it| need(Cluster, names::extension(&it.key)));
+        needs.into()
     }
 
     fn encode(&self, transport: Transport) -> Body {
-        let listener = &*self.listener;
-        let source = &config_source(transport);
-        let mut head = socket(&listener.name, listener.address);
-        if listener.protocol == ListenerProtocol::Https {
-            let config = listener_filter::ConfigType::TypedConfig(Any::pack(&TlsInspector {}));
-            let name = "envoy.filters.listener.tls_inspector".into();
-            head.listener_filters.push(ListenerFilter { name, config_type: Some(config) });
+        let mut head = socket::serving(&self.listener, &self.globals.settings.sockets);
+        let is_tls = self.listener.protocol == ListenerProtocol::Https;
+        if is_tls && self.has_shards {
+            let own = self.own.iter().map(|(host, _)| host);
+            let matcher = chain_matcher::matcher(own, &self.named, self.fallback.is_some());
+            head.filter_chain_matcher = Some(matcher);
         }
-        if let Chains::TlsSharded { own, under_wildcards } = &self.chains {
-            let hosts = own.iter().map(|(host, _)| host);
-            head.filter_chain_matcher = Some(chain_matcher::matcher(hosts, under_wildcards));
+        let mut writer = Writer::new(self, transport, &head);
+        for (host, chain) in &self.own {
+            writer.own(host, chain);
         }
-        let mut writer = Writer::new(self, &head);
-        let own_chain = |writer: &mut Writer, chain, host, termination| {
-            let transport_socket = Some(tls::downstream(termination, source));
-            let routing = one_table(&names::host_table(listener, host), source);
-            writer.chain(FilterChain { transport_socket, ..chain }, &routing);
-        };
-        match &self.chains {
-            Chains::Plain => writer.chain(Default::default(), &one_table(&listener.name, source)),
-            Chains::PlainSharded => {
-                writer.chain(Default::default(), &scope::routing(listener, source));
-            }
-            Chains::Tls { own } => {
-                for (host, termination) in own {
-                    let by_name = FilterChainMatch { server_names: vec![host.to_string()] };
-                    let chain =
-                        FilterChain { filter_chain_match: Some(by_name), ..Default::default() };
-                    own_chain(&mut writer, chain, host, termination);
-                }
-            }
-            Chains::TlsSharded { own, .. } => {
-                for (host, termination) in own {
-                    let chain = FilterChain { name: host.to_string(), ..Default::default() };
-                    own_chain(&mut writer, chain, host, termination);
-                }
-                let shared = FilterChain {
-                    name: chain_matcher::SHARED_CHAIN.into(),
-                    transport_socket: Some(tls::on_demand(&[], transport)),
-                    // Without a control plane, a handshake for an unknown name would wait forever.
-                    transport_socket_connect_timeout: Some(seconds(10)),
-                    ..Default::default()
-                };
-                writer.chain(shared, &scope::routing(listener, source));
-            }
+        if !is_tls {
+            writer.plain();
+        } else if self.has_shards {
+            writer.shared();
+        }
+        if let Some(secret) = &self.fallback {
+            writer.fallback(secret);
         }
         writer.body.finish()
     }
 }
 
-fn one_table(table: &str, source: &ConfigSource) -> HttpConnectionManager {
-    let rds = Rds { config_source: Some(source.clone()), route_config_name: table.into() };
-    HttpConnectionManager { route_specifier: Some(RouteSpecifier::Rds(rds)), ..Default::default() }
-}
-
 /// Holds once what every chain repeats, which is nine tenths of a listener with many.
-struct Writer {
-    body: BodyBuilder,
-    manager: Bytes,
+struct Writer<'a> {
+    plan: &'a Plan,
+    transport: Transport,
+    source: ConfigSource,
+    manager: Manager,
     /// In the order in which a chain has them.
-    repeated: [Bytes; 6],
+    repeated: Vec<Bytes>,
+    body: BodyBuilder,
 }
 
-impl Writer {
-    fn new(plan: &Plan, head: &wire::Listener) -> Self {
-        let mut manager = manager::common(&plan.listener);
-        turnover::apply(&plan.turnover, &mut manager);
-        let manager = Bytes::from(manager.encode_to_vec());
-        let repeated = [
-            manager::FILTER_NAME.into(),
-            HttpConnectionManager::type_url().into(),
-            manager.clone(),
+impl<'a> Writer<'a> {
+    fn new(plan: &'a Plan, transport: Transport, head: &wire::Listener) -> Self {
+        let manager = Manager::new(&plan.listener, &plan.globals);
+        let mut repeated =
+            vec![manager::FILTER_NAME.into(), HttpConnectionManager::type_url().into()];
+        repeated.extend(manager.pieces().into_iter().filter(|piece| !piece.is_empty()).cloned());
+        repeated.extend([
             tls::SOCKET_NAME.into(),
             DownstreamTlsContext::type_url().into(),
-            tls::encoded_ciphers().into(),
-        ];
+            tls::encoded_ciphers(&plan.globals.settings.tls).into(),
+        ]);
         let mut body = BodyBuilder::default();
         body.copy(&head.encode_to_vec());
-        Self { body, manager, repeated }
+        Self { plan, transport, source: config_source(transport), manager, repeated, body }
     }
 
-    /// `routing` is what this chain adds to the common connection manager.
-    fn chain(&mut self, mut chain: FilterChain, routing: &HttpConnectionManager) {
-        let whole = [&*self.manager, &routing.encode_to_vec()].concat();
-        chain.filters.push(manager::network_filter(whole));
+    fn plain(&mut self) {
+        let listener = &self.plan.listener;
+        let routing = if self.plan.has_shards {
+            scope::routing(listener, &self.source)
+        } else {
+            self.one_table(&listener.name)
+        };
+        let filters = vec![self.manager.filter(&routing, true, None)];
+        self.append(FilterChain { filters, ..Default::default() }, []);
+    }
+
+    fn own(&mut self, host: &Str, chain: &Chain) {
+        let Plan { listener, globals: Globals { settings, .. }, has_shards, .. } = self.plan;
+        let filters = match chain.tcp_proxy() {
+            Some(proxy) => tcp::filters(proxy, chain.ip_filter(), listener, settings),
+            None => {
+                let routing = self.one_table(&names::host_table(listener, host));
+                vec![self.manager.filter(&routing, chain.rewrites_cookies(), chain.policy())]
+            }
+        };
+        let clients = chain.policy().and_then(|policy| policy.client_validation.as_ref());
+        let is_http = chain.tcp_proxy().is_none();
+        let terminate = |it| tls::downstream(it, clients, is_http, settings, &self.source);
+        let mut message = FilterChain {
+            filters,
+            transport_socket: chain.termination.as_ref().map(terminate),
+            ..Default::default()
+        };
+        if *has_shards {
+            message.name = host.to_string();
+        } else {
+            let server_names = vec![host.to_string()];
+            message.filter_chain_match =
+                Some(FilterChainMatch { server_names, ..Default::default() });
+        }
+        let bundles = clients.into_iter().flat_map(|it| it.authority.iter().chain(&it.revocations));
+        self.append(message, bundles.map(|bundle| &bundle.pem));
+    }
+
+    fn shared(&mut self) {
+        let settings = &self.plan.globals.settings;
+        let routing = scope::routing(&self.plan.listener, &self.source);
+        let chain = FilterChain {
+            name: SHARED_CHAIN.into(),
+            filters: vec![self.manager.filter(&routing, true, None)],
+            transport_socket: Some(tls::on_demand(&[], settings, self.transport)),
+            // Without a control plane, a handshake for an unknown name would wait forever.
+            transport_socket_connect_timeout: Some(seconds(10)),
+            ..Default::default()
+        };
+        self.append(chain, []);
+    }
+
+    fn fallback(&mut self, secret: &Str) {
+        let settings = &self.plan.globals.settings;
+        let routing = self.one_table(&names::fallback_table(&self.plan.listener));
+        let termination = Termination {
+            secret: secret.clone(),
+            min_version: settings.tls.min_version,
+            max_version: settings.tls.max_version,
+        };
+        let any_tls = FilterChainMatch { transport_protocol: "tls".into(), ..Default::default() };
+        let chain = FilterChain {
+            name: FALLBACK_CHAIN.into(),
+            filter_chain_match: (!self.plan.has_shards).then_some(any_tls),
+            filters: vec![self.manager.filter(&routing, true, None)],
+            transport_socket: Some(tls::downstream(
+                &termination,
+                None,
+                true,
+                settings,
+                &self.source,
+            )),
+            ..Default::default()
+        };
+        self.append(chain, []);
+    }
+
+    fn one_table(&self, table: &str) -> HttpConnectionManager {
+        let rds = Rds { config_source: Some(self.source.clone()), route_config_name: table.into() };
+        HttpConnectionManager {
+            route_specifier: Some(RouteSpecifier::Rds(rds)),
+            ..Default::default()
+        }
+    }
+
+    fn append<'b>(&mut self, chain: FilterChain, bundles: impl IntoIterator<Item = &'b Bytes>) {
         let listener = wire::Listener { filter_chains: vec![chain], ..Default::default() };
-        append_sharing(&mut self.body, &listener.encode_to_vec(), &self.repeated);
+        let bundles: Vec<_> = bundles.into_iter().cloned().collect();
+        let pieces = self.repeated.iter().chain(&bundles);
+        append_sharing(&mut self.body, &listener.encode_to_vec(), pieces);
     }
 }

@@ -24,7 +24,7 @@ pub fn route_match(matches: &RouteMatch) -> wire::RouteMatch {
     }
 }
 
-fn header(header: &HeaderMatch) -> HeaderMatcher {
+pub fn header(header: &HeaderMatch) -> HeaderMatcher {
     let test = string_matcher(&header.value)
         .map_or(HeaderMatchSpecifier::PresentMatch(true), HeaderMatchSpecifier::StringMatch);
     HeaderMatcher {

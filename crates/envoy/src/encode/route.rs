@@ -1,69 +1,89 @@
 //! One route, encoded once.
 
 use isoline_base::{ObjectRef, Str};
-use isoline_model::{Action, Backend, Forward, ForwardPolicy, HostRewrite, PrefixRewrite, Route};
+use isoline_model::{
+    Action, Backend, Contribution, Forward, ForwardPolicy, HeaderEdits, HostRewrite, PrefixRewrite,
+    Route,
+};
 use isoline_proto::envoy::config::core::v3::Metadata;
-use isoline_proto::envoy::config::route::v3::redirect_action::SchemeRewriteSpecifier;
 use isoline_proto::envoy::config::route::v3::route_action::{
-    ClusterSpecifier, HostRewriteSpecifier, UpgradeConfig,
+    ClusterSpecifier, HostRewriteSpecifier, RequestMirrorPolicy, UpgradeConfig,
 };
 use isoline_proto::envoy::config::route::v3::weighted_cluster::{ClusterWeight, cluster_weight};
 use isoline_proto::envoy::config::route::v3::{
-    self as wire, DirectResponseAction, RedirectAction, RouteAction, VirtualHost, WeightedCluster,
+    self as wire, DirectResponseAction, RouteAction, VirtualHost, WeightedCluster,
 };
 use isoline_proto::envoy::r#type::matcher::v3::RegexMatchAndSubstitute;
-use isoline_proto::google::protobuf::{Struct, Value, value};
+use isoline_proto::google::protobuf::Struct;
 use prost::Message;
 use smallvec::SmallVec;
 
-use super::{headers, matching, retry, strings, timeout};
+use super::policy::{self, authorization, cookies, hash, rate_limit, redirect};
+use super::{Globals, headers, inline, matching, retry, strings, text, timeout};
 use crate::names;
-use crate::renderer::clusters_of;
+use crate::upstreams::clusters_of_route;
 
-/// A route, ready to be appended to any virtual host.
+/// A part of a virtual host, ready to be appended to any.
 pub struct Fragment {
-    /// A `VirtualHost` that has this route and nothing else.
+    /// A `VirtualHost` that has this part and nothing else.
     pub bytes: Box<[u8]>,
-    /// The clusters that it names, one for each backend.
+    /// The clusters that it names.
     pub clusters: SmallVec<[Str; 2]>,
 }
 
 impl Fragment {
-    pub fn new(route: &Route, origin: &ObjectRef) -> Self {
-        let clusters: SmallVec<_> = clusters_of(route).map(|it| names::cluster(it)).collect();
+    pub fn new(route: &Route, owner: &Contribution, globals: &Globals) -> Self {
+        let clusters: SmallVec<_> = clusters_of_route(route).map(|it| names::cluster(it)).collect();
         let mut message = match &route.action {
-            Action::Forward(it) => forward(it, &clusters),
-            Action::RedirectToHttps => acting(wire::route::Action::Redirect(RedirectAction {
-                scheme_rewrite_specifier: Some(SchemeRewriteSpecifier::HttpsRedirect(true)),
-            })),
+            Action::Forward(it) => forward(it, route, &clusters),
+            Action::RedirectToHttps => acting(wire::route::Action::Redirect(redirect::to_https())),
             Action::Respond(status) => respond(*status),
-            Action::Redirect(it) => respond(it.status),
-            Action::Direct(it) => respond(it.status),
+            Action::Redirect(it) => {
+                editing(&it.headers, wire::route::Action::Redirect(redirect::action(it)))
+            }
+            Action::Direct(it) => {
+                let body = (!it.body.is_empty()).then(|| inline(it.body.to_string().into()));
+                let response = DirectResponseAction { status: it.status.into(), body };
+                editing(&it.headers, wire::route::Action::DirectResponse(response))
+            }
         };
         message.r#match = Some(matching::route_match(&route.matches));
-        message.metadata = Some(metadata(origin));
-        Self { clusters, ..Self::bare(message) }
+        let is_logged = globals.settings.access_log.format.reads_route_metadata();
+        message.metadata = is_logged.then(|| metadata(&owner.origin));
+        let per_filter = &mut message.typed_per_filter_config;
+        per_filter.extend(route.access.iter().flat_map(|it| policy::of_route(&owner.host, it)));
+        if route.action == Action::RedirectToHttps && globals.authorization_policy().is_some() {
+            per_filter.extend(policy::skipping(&[authorization::FILTER]));
+        }
+        Self { clusters, ..Self::of(&VirtualHost { routes: vec![message], ..Default::default() }) }
     }
 
-    /// For a route that names no cluster.
-    pub fn bare(route: wire::Route) -> Self {
-        let host = VirtualHost { routes: vec![route], ..Default::default() };
-        Self { bytes: host.encode_to_vec().into(), clusters: SmallVec::new() }
+    /// For a part that names no cluster.
+    pub fn of(part: &VirtualHost) -> Self {
+        Self { bytes: part.encode_to_vec().into(), clusters: SmallVec::new() }
     }
 }
 
 /// A route, as yet without conditions, that answers by itself.
 pub fn respond(status: u16) -> wire::Route {
-    acting(wire::route::Action::DirectResponse(DirectResponseAction { status: status.into() }))
+    let response = DirectResponseAction { status: status.into(), body: None };
+    acting(wire::route::Action::DirectResponse(response))
+}
+
+fn editing(response: &HeaderEdits, action: wire::route::Action) -> wire::Route {
+    wire::Route {
+        response_headers_to_add: headers::to_set(&response.set),
+        response_headers_to_remove: strings(&response.remove),
+        ..acting(action)
+    }
 }
 
 fn acting(action: wire::route::Action) -> wire::Route {
     wire::Route { action: Some(action), ..Default::default() }
 }
 
-/// Lets an access log name the object behind a request.
+/// Lets an access log name the object behind a request. It is two thirds of a simple route.
 fn metadata(origin: &ObjectRef) -> Metadata {
-    let text = |text: &str| Value { kind: Some(value::Kind::StringValue(text.to_owned())) };
     let fields = [
         ("io.projectcontour.kind".into(), text(origin.kind.into())),
         ("io.projectcontour.namespace".into(), text(&origin.key.namespace)),
@@ -73,7 +93,7 @@ fn metadata(origin: &ObjectRef) -> Metadata {
     Metadata { filter_metadata: [("envoy.access_loggers.file".into(), fields)].into() }
 }
 
-fn forward(forward: &Forward, clusters: &[Str]) -> wire::Route {
+fn forward(forward: &Forward, route: &Route, clusters: &[Str]) -> wire::Route {
     let plain = ForwardPolicy::default();
     let policy = forward.policy.as_deref().unwrap_or(&plain);
     let websocket = policy.websockets.then(|| UpgradeConfig { upgrade_type: "websocket".into() });
@@ -86,7 +106,10 @@ fn forward(forward: &Forward, clusters: &[Str]) -> wire::Route {
         }
     };
     let action = RouteAction {
-        cluster_specifier: Some(destination(&forward.backends, clusters)),
+        cluster_specifier: Some(destination(
+            &forward.backends,
+            &clusters[..forward.backends.len()],
+        )),
         prefix_rewrite,
         regex_rewrite,
         host_rewrite_specifier: policy.headers.host_rewrite.as_ref().map(|host| match host {
@@ -97,13 +120,25 @@ fn forward(forward: &Forward, clusters: &[Str]) -> wire::Route {
         idle_timeout: timeout(policy.idle_timeout),
         retry_policy: retry::policy(policy.retry.as_ref(), &forward.backends),
         upgrade_configs: Vec::from_iter(websocket),
+        hash_policy: policy.hash.iter().map(hash::policy).collect(),
+        request_mirror_policies: Vec::from_iter(policy.mirror.as_ref().map(|it| {
+            RequestMirrorPolicy {
+                cluster: names::cluster(&it.cluster).to_string(),
+                runtime_fraction: Some(policy::percent(it.percent)),
+            }
+        })),
+        internal_redirect_policy: policy.internal_redirect.as_ref().map(redirect::following),
+        rate_limits: route
+            .access
+            .iter()
+            .flat_map(|it| rate_limit::descriptors(&it.rate_limits))
+            .collect(),
     };
     wire::Route {
-        request_headers_to_add: headers::to_set(&policy.headers.request),
+        request_headers_to_add: headers::to_set(&policy.headers.request.set),
         request_headers_to_remove: strings(&policy.headers.request.remove),
-        response_headers_to_add: headers::to_set(&policy.headers.response),
-        response_headers_to_remove: strings(&policy.headers.response.remove),
-        ..acting(wire::route::Action::Route(action))
+        typed_per_filter_config: cookies::rules(&policy.headers.cookies),
+        ..editing(&policy.headers.response, wire::route::Action::Route(action))
     }
 }
 
@@ -123,9 +158,10 @@ fn weighted(backend: &Backend, cluster: &str) -> ClusterWeight {
     ClusterWeight {
         name,
         weight,
-        request_headers_to_add: headers::to_set(&edits.request),
+        request_headers_to_add: headers::to_set(&edits.request.set),
         request_headers_to_remove: strings(&edits.request.remove),
-        response_headers_to_add: headers::to_set(&edits.response),
+        response_headers_to_add: headers::to_set(&edits.response.set),
+        typed_per_filter_config: cookies::rules(&edits.cookies),
         response_headers_to_remove: strings(&edits.response.remove),
         host_rewrite_specifier: match &edits.host_rewrite {
             Some(HostRewrite::Literal(host)) => {

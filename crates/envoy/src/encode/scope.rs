@@ -1,11 +1,11 @@
 //! Scoped routes: how a request finds its shard.
 
 use isoline_base::Str;
-use isoline_model::{HeaderMatch, Listener, ListenerProtocol, PathMatch, RouteMatch, Text, ValueMatch};
+use isoline_model::{Listener, ListenerProtocol};
 use isoline_proto::envoy::config::common::mutation_rules::v3::{HeaderMutation, header_mutation};
 use isoline_proto::envoy::config::core::v3::ConfigSource;
 use isoline_proto::envoy::config::route::v3::scoped_route_configuration::{Key, key};
-use isoline_proto::envoy::config::route::v3::{Route, ScopedRouteConfiguration};
+use isoline_proto::envoy::config::route::v3::{ScopedRouteConfiguration, VirtualHost};
 use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::scoped_routes::scope_key_builder::fragment_builder::{self, HeaderValueExtractor, header_value_extractor};
 use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::scoped_routes::{ConfigSpecifier, ScopeKeyBuilder, scope_key_builder};
 use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::{
@@ -14,14 +14,14 @@ use isoline_proto::envoy::extensions::filters::network::http_connection_manager:
 use isoline_proto::envoy::extensions::http::early_header_mutation::header_mutation::v3 as early;
 use isoline_resource::{Resource, ResourceId, ResourceType};
 
-use super::route::{Fragment, respond};
-use super::{extension, headers, matching, resource};
+use super::route::Fragment;
+use super::{extension, headers, resource};
 use crate::names;
 use crate::shard::Shard;
 
 /// Envoy overwrites these before it routes, so a client cannot choose them.
-const SHARD_HEADER: &str = "x-isoline-shard";
-const SERVER_NAME_HEADER: &str = "x-isoline-server-name";
+pub const SHARD_HEADER: &str = "x-isoline-shard";
+pub const SERVER_NAME_HEADER: &str = "x-isoline-server-name";
 
 /// The headers that Envoy adds for its own use, and that no backend should see.
 pub fn headers(protocol: ListenerProtocol) -> &'static [&'static str] {
@@ -78,14 +78,14 @@ pub fn routing(listener: &Listener, source: &ConfigSource) -> HttpConnectionMana
     }
 }
 
-/// Answers 421 unless the connection was made for `host`, as a chain of its own would.
-pub fn server_name_guard(host: &Str) -> Fragment {
-    let other_name = HeaderMatch {
-        name: SERVER_NAME_HEADER.into(),
-        value: ValueMatch::Exact(Text { text: host.clone(), ignore_case: false }),
-        invert: true,
-        missing_as_empty: true,
-    };
-    let matches = RouteMatch::new(PathMatch::Prefix("/".into()), vec![other_name], Vec::new());
-    Fragment::bare(Route { r#match: Some(matching::route_match(&matches)), ..respond(421) })
+/// Has a host send its requests on with the key `table`.
+pub fn marking(table: &str) -> Fragment {
+    let request_headers_to_add = vec![headers::overwrite(SHARD_HEADER, table.replace('%', "%%"))];
+    Fragment::of(&VirtualHost { request_headers_to_add, ..Default::default() })
+}
+
+/// Has a plain host send its requests on without a key.
+pub fn hiding() -> Fragment {
+    let request_headers_to_remove = vec![SHARD_HEADER.into()];
+    Fragment::of(&VirtualHost { request_headers_to_remove, ..Default::default() })
 }

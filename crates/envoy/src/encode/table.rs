@@ -1,12 +1,11 @@
 //! Route tables, put together from fragments.
 
 use isoline_base::Str;
-use isoline_proto::envoy::config::route::v3::route_match::PathSpecifier;
-use isoline_proto::envoy::config::route::v3::{Route, RouteConfiguration, RouteMatch, VirtualHost};
+use isoline_proto::envoy::config::route::v3::{RouteConfiguration, VirtualHost};
 use isoline_resource::{Resource, ResourceId, ResourceType};
 use prost::Message;
 
-use super::route::{Fragment, respond};
+use super::route::Fragment;
 use super::{headers, strings};
 
 // Field numbers, for the fields that are written once for every host of a table.
@@ -53,16 +52,7 @@ impl TableBuilder {
         self.body.extend(table.encode_to_vec());
     }
 
-    /// Answers 421 for `hosts` and for any host that the table lacks. That tells a client to ask
-    /// again on a connection made for that host.
-    pub fn misdirected<'a>(&mut self, hosts: impl Iterator<Item = &'a Str>) {
-        let any_path = Some(PathSpecifier::Prefix("/".into()));
-        let r#match = Some(RouteMatch { path_specifier: any_path, ..Default::default() });
-        let host = VirtualHost {
-            name: "misdirected".into(),
-            domains: strings(hosts.map(Str::as_str).chain(["*"])),
-            routes: vec![Route { r#match, ..respond(421) }],
-        };
+    pub fn append(&mut self, host: VirtualHost) {
         let table = RouteConfiguration { virtual_hosts: vec![host], ..Default::default() };
         self.body.extend(table.encode_to_vec());
     }

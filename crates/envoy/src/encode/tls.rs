@@ -1,25 +1,27 @@
 //! TLS toward clients and toward backends.
 
-use bytes::Bytes;
 use isoline_base::Str;
-use isoline_model::{Certificate, HostTls, TlsVersion};
-use isoline_proto::envoy::config::core::v3::{
-    ConfigSource, DataSource, TransportSocket, data_source, transport_socket,
-};
+use isoline_model::{Bundle, Certificate, ClientValidation, TlsVersion, UpstreamValidation};
+use isoline_proto::envoy::config::core::v3::{ConfigSource, DataSource, TransportSocket, transport_socket};
 use isoline_proto::envoy::extensions::transport_sockets::tls::cert_mappers::sni::v3::Sni;
 use isoline_proto::envoy::extensions::transport_sockets::tls::cert_selectors::on_demand_secret::v3::Config as OnDemand;
+use isoline_proto::envoy::extensions::transport_sockets::tls::v3::certificate_validation_context::TrustChainVerification;
+use isoline_proto::envoy::extensions::transport_sockets::tls::v3::common_tls_context::ValidationContextType;
 use isoline_proto::envoy::extensions::transport_sockets::tls::v3::downstream_tls_context::SessionTicketKeysType;
 use isoline_proto::envoy::extensions::transport_sockets::tls::v3::tls_parameters::TlsProtocol;
 use isoline_proto::envoy::extensions::transport_sockets::tls::v3::{
-    CommonTlsContext, DownstreamTlsContext, SdsSecretConfig, Secret, TlsCertificate, TlsParameters,
-    UpstreamTlsContext, secret,
+    CertificateValidationContext, CommonTlsContext, DownstreamTlsContext, SdsSecretConfig, Secret,
+    SubjectAltNameMatcher, TlsCertificate, TlsParameters, UpstreamTlsContext, secret,
+    subject_alt_name_matcher,
 };
+use isoline_proto::envoy::r#type::matcher::v3::{StringMatcher, string_matcher};
 use isoline_proto::google::protobuf::Any;
 use isoline_resource::{BodyBuilder, Resource, ResourceId, ResourceType, Transport};
 use prost::Message;
 
-use super::{append_sharing, extension, strings};
-use crate::names;
+use super::chain::Termination;
+use super::{append_sharing, extension, inline, strings};
+use crate::settings::{HttpVersions, Settings, Tls};
 use crate::transport::config_source;
 
 /// For TLS 1.2. The client chooses among the ciphers in one pair of brackets.
@@ -32,33 +34,13 @@ const CIPHERS: [&str; 4] = [
 
 pub const SOCKET_NAME: &str = "envoy.transport_sockets.tls";
 
-/// What a host's own filter chain says about TLS. It holds no certificate, so rotation leaves it
-/// equal.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Termination {
-    pub secret: Str,
-    pub min_version: TlsVersion,
-    pub max_version: TlsVersion,
-}
-
-impl Termination {
-    /// The oldest and the newest version that the shared chain accepts.
-    pub const SHARED_VERSIONS: (TlsVersion, TlsVersion) = (TlsVersion::V1_2, TlsVersion::V1_3);
-
-    pub fn new(tls: &HostTls) -> Self {
-        let secret = names::secret(&tls.certificate.secret);
-        Self { secret, min_version: tls.min_version, max_version: tls.max_version }
-    }
-}
-
 /// Refers to the certificate's own bytes, of which many hosts may share one copy.
 pub fn secret(name: Str, certificate: &Certificate) -> Resource {
     let Certificate { chain, private_key, .. } = certificate;
-    let inline = |bytes: &Bytes| {
-        Some(DataSource { specifier: Some(data_source::Specifier::InlineBytes(bytes.clone())) })
+    let pair = TlsCertificate {
+        certificate_chain: Some(inline(chain.clone())),
+        private_key: Some(inline(private_key.clone())),
     };
-    let pair =
-        TlsCertificate { certificate_chain: inline(chain), private_key: inline(private_key) };
     let secret =
         Secret { name: name.to_string(), r#type: Some(secret::Type::TlsCertificate(pair)) };
     let mut body = BodyBuilder::default();
@@ -67,19 +49,30 @@ pub fn secret(name: Str, certificate: &Certificate) -> Resource {
     Resource { id, body: body.finish(), needs: Box::default(), vary: None }
 }
 
-pub fn downstream(termination: &Termination, source: &ConfigSource) -> TransportSocket {
-    let secret =
-        SdsSecretConfig { name: termination.secret.to_string(), sds_config: Some(source.clone()) };
+pub fn downstream(
+    termination: &Termination,
+    clients: Option<&ClientValidation>,
+    is_http: bool,
+    settings: &Settings,
+    source: &ConfigSource,
+) -> TransportSocket {
+    let Termination { secret, min_version, max_version } = termination;
     let common = CommonTlsContext {
-        tls_certificate_sds_secret_configs: vec![secret],
-        ..toward_clients(termination.min_version, termination.max_version)
+        tls_params: Some(parameters(*min_version, *max_version, &settings.tls)),
+        tls_certificate_sds_secret_configs: vec![fetched(secret, source)],
+        alpn_protocols: if is_http { alpn(settings) } else { Vec::new() },
+        validation_context_type: clients.map(of_clients),
+        ..Default::default()
     };
-    let context = DownstreamTlsContext { common_tls_context: Some(common), ..Default::default() };
-    socket(Any::pack(&context))
+    socket(Any::pack(&DownstreamTlsContext {
+        common_tls_context: Some(common),
+        require_client_certificate: clients.map(|clients| !clients.optional),
+        ..Default::default()
+    }))
 }
 
 /// Presents the secret that goes by the client's server name, and fetches `prefetched` ahead.
-pub fn on_demand(prefetched: &[Str], transport: Transport) -> TransportSocket {
+pub fn on_demand(prefetched: &[Str], settings: &Settings, transport: Transport) -> TransportSocket {
     // Only delta can say that a name is unknown, which fails the handshake and frees the name.
     let transport = match transport {
         Transport::Aggregated => Transport::Aggregated,
@@ -91,10 +84,12 @@ pub fn on_demand(prefetched: &[Str], transport: Transport) -> TransportSocket {
         certificate_mapper: Some(extension("server-name", &Sni { default_value: "(none)".into() })),
         prefetch_secret_names: strings(prefetched),
     };
-    let (min, max) = Termination::SHARED_VERSIONS;
+    let tls = &settings.tls;
     let common = CommonTlsContext {
+        tls_params: Some(parameters(tls.min_version, tls.max_version, tls)),
+        alpn_protocols: alpn(settings),
         custom_tls_certificate_selector: Some(extension("on-demand", &selector)),
-        ..toward_clients(min, max)
+        ..Default::default()
     };
     socket(Any::pack(&DownstreamTlsContext {
         common_tls_context: Some(common),
@@ -103,33 +98,87 @@ pub fn on_demand(prefetched: &[Str], transport: Transport) -> TransportSocket {
         session_ticket_keys_type: Some(SessionTicketKeysType::DisableStatelessSessionResumption(
             true,
         )),
+        ..Default::default()
     }))
 }
 
-/// The ciphers as they are encoded in every chain.
-pub fn encoded_ciphers() -> Vec<u8> {
-    TlsParameters { cipher_suites: strings(CIPHERS), ..Default::default() }.encode_to_vec()
+/// What a cluster says about TLS.
+pub struct Upstream<'a> {
+    pub sni: Option<&'a str>,
+    pub is_http2: bool,
+    pub validation: Option<&'a UpstreamValidation>,
+    /// Envoy's own certificate.
+    pub secret: Option<SdsSecretConfig>,
 }
 
-fn toward_clients(min: TlsVersion, max: TlsVersion) -> CommonTlsContext {
-    CommonTlsContext {
-        tls_params: Some(parameters(min, max)),
-        alpn_protocols: strings(["h2", "http/1.1"]),
-        ..Default::default()
-    }
-}
-
-pub fn upstream(sni: Option<&str>, alpn: &[&str]) -> TransportSocket {
+pub fn upstream(upstream: Upstream<'_>, tls: &Tls) -> TransportSocket {
     let common = CommonTlsContext {
-        tls_params: Some(parameters(TlsVersion::V1_2, TlsVersion::V1_3)),
-        alpn_protocols: strings(alpn),
+        tls_params: Some(parameters(tls.min_version, tls.max_version, tls)),
+        alpn_protocols: strings(upstream.is_http2.then_some("h2")),
+        tls_certificate_sds_secret_configs: Vec::from_iter(upstream.secret),
+        validation_context_type: upstream.validation.map(of_servers),
         ..Default::default()
     };
-    let sni = sni.unwrap_or_default().to_owned();
+    let sni = upstream.sni.unwrap_or_default().to_owned();
     socket(Any::pack(&UpstreamTlsContext { common_tls_context: Some(common), sni }))
 }
 
-fn parameters(min: TlsVersion, max: TlsVersion) -> TlsParameters {
+pub fn fetched(secret: &str, source: &ConfigSource) -> SdsSecretConfig {
+    SdsSecretConfig { name: secret.into(), sds_config: Some(source.clone()) }
+}
+
+/// The ciphers as they are encoded in every chain.
+pub fn encoded_ciphers(tls: &Tls) -> Vec<u8> {
+    TlsParameters { cipher_suites: ciphers(tls), ..Default::default() }.encode_to_vec()
+}
+
+fn ciphers(tls: &Tls) -> Vec<String> {
+    if tls.ciphers.is_empty() { strings(CIPHERS) } else { tls.ciphers.clone() }
+}
+
+fn alpn(settings: &Settings) -> Vec<String> {
+    match settings.http.versions {
+        HttpVersions::Both => strings(["h2", "http/1.1"]),
+        HttpVersions::Http1 => strings(["http/1.1"]),
+        HttpVersions::Http2 => strings(["h2"]),
+    }
+}
+
+fn pem(bundle: &Bundle) -> DataSource {
+    inline(bundle.pem.clone())
+}
+
+fn of_clients(clients: &ClientValidation) -> ValidationContextType {
+    let verification = if clients.skip_verification {
+        TrustChainVerification::AcceptUntrusted
+    } else {
+        TrustChainVerification::VerifyTrustChain
+    };
+    ValidationContextType::ValidationContext(CertificateValidationContext {
+        trusted_ca: clients.authority.as_deref().map(pem),
+        crl: clients.revocations.as_deref().map(pem),
+        only_verify_leaf_cert_crl: clients.leaf_revocation_only,
+        trust_chain_verification: verification.into(),
+        ..Default::default()
+    })
+}
+
+fn of_servers(validation: &UpstreamValidation) -> ValidationContextType {
+    let dns_name = |name: &Str| SubjectAltNameMatcher {
+        san_type: subject_alt_name_matcher::SanType::Dns.into(),
+        matcher: Some(StringMatcher {
+            match_pattern: Some(string_matcher::MatchPattern::Exact(name.to_string())),
+            ignore_case: false,
+        }),
+    };
+    ValidationContextType::ValidationContext(CertificateValidationContext {
+        trusted_ca: Some(pem(&validation.authority)),
+        match_typed_subject_alt_names: validation.names.iter().map(dns_name).collect(),
+        ..Default::default()
+    })
+}
+
+pub fn parameters(min: TlsVersion, max: TlsVersion, tls: &Tls) -> TlsParameters {
     let protocol = |version| match version {
         TlsVersion::V1_2 => TlsProtocol::TlSv12,
         TlsVersion::V1_3 => TlsProtocol::TlSv13,
@@ -137,11 +186,11 @@ fn parameters(min: TlsVersion, max: TlsVersion) -> TlsParameters {
     TlsParameters {
         tls_minimum_protocol_version: protocol(min).into(),
         tls_maximum_protocol_version: protocol(max).into(),
-        cipher_suites: strings(CIPHERS),
+        cipher_suites: ciphers(tls),
     }
 }
 
-fn socket(context: Any) -> TransportSocket {
+pub fn socket(context: Any) -> TransportSocket {
     TransportSocket {
         name: SOCKET_NAME.into(),
         config_type: Some(transport_socket::ConfigType::TypedConfig(context)),

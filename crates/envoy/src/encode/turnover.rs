@@ -1,12 +1,11 @@
 //! Closing client connections by chance and by age.
 
 use isoline_model::Timeout;
-use isoline_proto::envoy::config::core::v3::{DataSource, data_source};
 use isoline_proto::envoy::extensions::filters::http::lua::v3::Lua;
 use isoline_proto::envoy::extensions::filters::network::http_connection_manager::v3::HttpConnectionManager;
 use isoline_proto::envoy::r#type::v3::Percent;
 
-use super::{manager, timeout};
+use super::{inline, manager, timeout};
 use crate::Turnover;
 
 /// Every worker has an interpreter for every filter chain, and unseeded they all draw the same
@@ -44,6 +43,5 @@ function envoy_on_request(request)
 end
 "
     );
-    let specifier = Some(data_source::Specifier::InlineBytes(script.into()));
-    Lua { default_source_code: Some(DataSource { specifier }) }
+    Lua { default_source_code: Some(inline(script.into())), ..Default::default() }
 }

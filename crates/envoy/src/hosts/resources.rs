@@ -6,94 +6,147 @@ use isoline_resource::{Change, ResourceId, ResourceType};
 
 use super::site::{HostName, Site};
 use super::{Hosts, Stale, Table};
-use crate::encode::listener::{Chains, Plan};
+use crate::encode::chain::Chain;
+use crate::encode::listener::Plan;
 use crate::encode::table::TableBuilder;
-use crate::encode::{holder, scope, tls};
+use crate::encode::{holder, misdirected, scope};
 use crate::names;
 use crate::shard::Shard;
 
 impl Hosts {
-    /// `was_open` says whether any host was served before the edits behind `stale`.
-    pub(super) fn emit(&self, mut stale: Stale, was_open: bool, changes: &mut Vec<Change>) {
-        // Empty shards exist too: Envoy answers 404 while it fetches the table of a new scope.
-        if self.has_shards() && was_open != (self.served > 0) {
-            stale.tables.extend(Shard::all().map(Table::Shard));
-            changes.extend(Shard::all().map(|shard| self.scope(shard)));
+    pub(super) fn emit(&self, mut stale: Stale, changes: &mut Vec<Change>) {
+        if self.has_shards() {
+            // Empty shards exist too: Envoy answers 404 while it fetches the table of a new scope.
+            if stale.was_open != (self.served > 0) {
+                stale.tables.extend(Shard::all().map(Table::Shard));
+                changes.extend(Shard::all().map(|shard| self.scope(&Table::Shard(shard))));
+            }
+            let has_whole = self.following > 0;
+            if stale.had_whole != has_whole {
+                changes.push(self.scope(&Table::Whole));
+            }
+            if !stale.tables.is_empty() && (stale.had_whole || has_whole) {
+                stale.tables.insert(Table::Whole);
+            }
         }
-        stale.certificates.sort_unstable();
-        changes.extend(stale.certificates.iter().map(|name| self.certificate(name)));
         changes.extend(stale.tables.iter().map(|table| self.table(table)));
         changes.extend(stale.holders.iter().map(|&shard| self.holder(shard)));
     }
 
     pub(super) fn listener_resource(&self) -> Change {
-        let own = || {
-            let sites = self.sites();
-            sites.filter_map(|(host, site)| Some((host.clone(), site.termination()?.clone())))
+        let own: Box<[_]> = self
+            .sites()
+            .filter_map(|(host, site)| Some((host.clone(), site.chain()?.clone())))
+            .collect();
+        let shared = |(host, site): (&Str, &Site)| site.is_on_shared_chain().then(|| host.clone());
+        let fallback = self.fallback_secret();
+        let named = if fallback.is_some() {
+            self.sites().filter_map(shared).collect()
+        } else {
+            own.iter().flat_map(|(host, _)| self.hosts_under(host)).filter_map(shared).collect()
         };
-        let chains = match (self.listener.protocol, self.has_shards()) {
-            (ListenerProtocol::Http, false) => Chains::Plain,
-            (ListenerProtocol::Http, true) => Chains::PlainSharded,
-            (ListenerProtocol::Https, false) => Chains::Tls { own: own().collect() },
-            (ListenerProtocol::Https, true) => {
-                let own: Box<[_]> = own().collect();
-                let under_wildcards = (own.iter().flat_map(|(host, _)| self.hosts_under(host)))
-                    .filter(|(_, site)| site.certificate().is_some())
-                    .map(|(host, _)| host.clone())
-                    .collect();
-                Chains::TlsSharded { own, under_wildcards }
-            }
-        };
-        let plan = Plan { listener: self.listener.clone(), turnover: self.turnover, chains };
-        Change::Put(plan.resource())
+        let (listener, globals) = (self.listener.clone(), self.globals.clone());
+        let has_shards = self.has_shards();
+        Change::Put(Plan { listener, globals, has_shards, own, named, fallback }.resource())
     }
 
     pub(super) fn listener_removal(&self) -> Change {
         removal(ResourceType::Listener, self.listener.name.clone())
     }
 
-    fn table(&self, table: &Table) -> Change {
-        let name = match table {
+    /// The table that goes by `name` on this listener.
+    pub fn table_named(&self, name: &Str) -> Option<Table> {
+        if let Some(shard) = names::shard_of_table(&self.listener, name) {
+            Some(Table::Shard(shard))
+        } else if let Some(host) = names::host_of_table(&self.listener, name) {
+            Some(Table::Host(HostName(host.into())))
+        } else {
+            [Table::Whole, Table::Fallback].into_iter().find(|table| self.name_of(table) == *name)
+        }
+    }
+
+    fn name_of(&self, table: &Table) -> Str {
+        match table {
             Table::Whole => self.listener.name.clone(),
             Table::Shard(shard) => names::shard_table(&self.listener, *shard),
             Table::Host(host) => names::host_table(&self.listener, &host.0),
-        };
-        let is_shard = matches!(table, Table::Shard(_));
-        let mut members = self.members(table).peekable();
-        if if is_shard { self.served == 0 } else { members.peek().is_none() } {
+            Table::Fallback => names::fallback_table(&self.listener),
+        }
+    }
+
+    fn exists(&self, table: &Table) -> bool {
+        match table {
+            Table::Shard(_) => self.served > 0,
+            Table::Whole if self.has_shards() => self.following > 0,
+            _ => self.members(table).next().is_some(),
+        }
+    }
+
+    fn table(&self, table: &Table) -> Change {
+        let name = self.name_of(table);
+        if !self.exists(table) {
             return removal(ResourceType::Routes, name);
         }
-        let is_shared_chain = is_shard && self.listener.protocol == ListenerProtocol::Https;
         let mut builder = TableBuilder::new(name);
-        for (host, site) in members {
-            let guard = is_shared_chain.then(|| scope::server_name_guard(host));
-            builder.host(host, guard.iter().chain(site.routes.fragments()));
-        }
-        if is_shard {
-            builder.hide_headers(scope::headers(self.listener.protocol));
-        }
-        if let Table::Host(host) = table {
-            // A browser reuses a wildcard's connection for any name that the certificate covers, so
-            // the wildcard must turn away the names that are hosts in their own right.
-            builder.misdirected(self.hosts_under(&host.0).map(|(name, _)| name));
-        } else if is_shared_chain {
-            builder.misdirected(std::iter::empty());
+        match table {
+            Table::Host(host) => self.fill_own(&mut builder, host),
+            Table::Shard(_) if self.listener.protocol == ListenerProtocol::Https => {
+                self.fill_shared(&mut builder, table);
+            }
+            Table::Shard(_) | Table::Whole if self.has_shards() => {
+                self.fill_keyed(&mut builder, table)
+            }
+            _ => self
+                .members(table)
+                .for_each(|(host, site)| builder.host(host, site.fragments(None))),
         }
         Change::Put(builder.finish())
     }
 
-    fn scope(&self, shard: Shard) -> Change {
-        let name = names::shard_table(&self.listener, shard);
-        if self.served == 0 {
-            return removal(ResourceType::Scopes, name);
-        }
-        Change::Put(scope::scope(name))
+    fn fill_own(&self, builder: &mut TableBuilder, host: &HostName) {
+        let Some(site) = self.sites.get(host) else { return };
+        let follows = site.follows_redirects();
+        let marking = follows.then(|| scope::marking(&self.listener.name));
+        builder.host(&host.0, site.fragments(marking.as_ref()));
+        let policy = site.chain().and_then(Chain::policy);
+        let has_server = policy.is_some_and(|policy| policy.authorization.is_some());
+        let authorizes = has_server || self.globals.authorization_policy().is_some();
+        // A browser reuses a wildcard's connection for any name that the certificate covers, so
+        // the wildcard must turn away the names that are hosts in their own right.
+        let others = self.hosts_under(&host.0).map(|(name, _)| name);
+        builder.append(misdirected::other_hosts(others, authorizes, follows));
     }
 
-    fn certificate(&self, host: &HostName) -> Change {
-        match self.sites.get(host).and_then(Site::certificate) {
-            Some(certificate) => Change::Put(tls::secret(host.0.clone(), certificate)),
-            None => removal(ResourceType::Secret, host.0.clone()),
+    fn fill_shared(&self, builder: &mut TableBuilder, shard: &Table) {
+        let authorizes = self.globals.authorization_policy().is_some();
+        for (host, site) in self.members(shard) {
+            let guard = misdirected::other_server_name(host, authorizes || site.head.is_some());
+            builder.host(host, site.fragments(Some(&guard)));
+        }
+        builder.append(misdirected::other_hosts(std::iter::empty(), authorizes, false));
+        builder.hide_headers(scope::headers(ListenerProtocol::Https));
+    }
+
+    /// Envoy does not hash the host that a redirect leads to. A host that follows redirects
+    /// therefore sends its requests on with the key of the whole table.
+    fn fill_keyed(&self, builder: &mut TableBuilder, table: &Table) {
+        let any_follows = self.members(table).any(|(_, site)| site.follows_redirects());
+        let (marking, hiding) = (scope::marking(&self.listener.name), scope::hiding());
+        for (host, site) in self.members(table) {
+            let extra = if site.follows_redirects() { &marking } else { &hiding };
+            builder.host(host, site.fragments(any_follows.then_some(extra)));
+        }
+        if !any_follows {
+            builder.hide_headers(scope::headers(ListenerProtocol::Http));
+        }
+    }
+
+    fn scope(&self, table: &Table) -> Change {
+        let name = self.name_of(table);
+        if self.exists(table) {
+            Change::Put(scope::scope(name))
+        } else {
+            removal(ResourceType::Scopes, name)
         }
     }
 
@@ -102,7 +155,7 @@ impl Hosts {
         if hosts.is_empty() {
             return removal(ResourceType::Listener, names::holder(shard));
         }
-        Change::Put(holder::listener(shard, hosts))
+        Change::Put(holder::listener(shard, hosts, self.globals.settings.clone()))
     }
 }
 

@@ -1,11 +1,13 @@
 //! The routes of one host, in order and each encoded once.
 
 use std::cmp::Ordering;
+use std::mem::take;
 use std::sync::Arc;
 
-use isoline_model::{Contribution, Route};
+use isoline_model::{Contribution, HostPolicy, Route, TcpProxy};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::encode::Globals;
 use crate::encode::route::Fragment;
 
 /// Counts flushes. It serves to place blame, and never reaches the bytes.
@@ -14,9 +16,9 @@ pub type Round = u32;
 #[derive(Default)]
 pub struct Routes {
     /// In the order tried. Among equal matches, the winner is first.
-    slots: Vec<Slot>,
-    /// The contributions that give TLS settings.
-    secured: Vec<Arc<Contribution>>,
+    slots: Box<[Slot]>,
+    /// The contributions that give TLS settings or a policy.
+    givers: Box<[Arc<Contribution>]>,
 }
 
 struct Slot {
@@ -48,33 +50,38 @@ impl Routes {
         round: Round,
     ) {
         let stays = |owner: &Arc<Contribution>| removed.binary_search(&Arc::as_ptr(owner)).is_err();
-        self.slots.retain(|slot| stays(&slot.owner));
-        self.secured.retain(stays);
+        let mut slots = take(&mut self.slots).into_vec();
+        let mut givers = take(&mut self.givers).into_vec();
+        slots.retain(|slot| stays(&slot.owner));
+        givers.retain(stays);
 
-        self.slots.reserve_exact(added.iter().map(|owner| owner.routes.len()).sum());
+        slots.reserve_exact(added.iter().map(|owner| owner.routes.len()).sum());
         for &owner in added {
             let slot = |index| Slot { owner: owner.clone(), index, added: round, fragment: None };
-            self.slots.extend((0..).take(owner.routes.len()).map(slot));
-            self.secured.extend(owner.tls.is_some().then(|| owner.clone()));
+            slots.extend((0..).take(owner.routes.len()).map(slot));
+            givers.extend((owner.tls.is_some() || owner.policy.is_some()).then(|| owner.clone()));
         }
         // The stable sort finds that the old slots are in order, and only merges the new ones in.
-        self.slots.sort_by(Slot::order);
-        self.slots.shrink_to_fit();
-        self.secured.shrink_to_fit();
+        slots.sort_by(Slot::order);
+        (self.slots, self.givers) = (slots.into(), givers.into());
     }
 
-    /// Encodes the winning routes that lack a fragment, and returns a hash of all the fragments.
-    pub fn encode(&mut self) -> u64 {
-        let mut digest = 0;
+    /// Encodes the winning routes that lack a fragment, and returns a hash of them and `head`.
+    pub fn encode(&mut self, head: Option<&Fragment>, globals: &Globals) -> u64 {
+        let mut digest = head.map_or(0, |head| xxh3_64_with_seed(&head.bytes, 0));
         for rivals in self.slots.chunk_by_mut(|a, b| a.route().matches == b.route().matches) {
             let [winner, losers @ ..] = rivals else { continue };
             losers.iter_mut().for_each(|loser| loser.fragment = None);
             let fragment = (winner.fragment.take())
-                .unwrap_or_else(|| Fragment::new(winner.route(), &winner.owner.origin));
+                .unwrap_or_else(|| Fragment::new(winner.route(), &winner.owner, globals));
             digest = xxh3_64_with_seed(&fragment.bytes, digest);
             winner.fragment = Some(fragment);
         }
         digest
+    }
+
+    pub fn forget_encoding(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.fragment = None);
     }
 
     pub fn fragments(&self) -> impl Iterator<Item = &Fragment> + Clone {
@@ -83,12 +90,34 @@ impl Routes {
 
     /// The contribution whose TLS settings apply.
     pub fn tls_owner(&self) -> Option<&Contribution> {
-        self.secured.iter().map(Arc::as_ref).max_by_key(|owner| owner.precedence())
+        self.foremost(|owner| owner.tls.is_some())
     }
 
-    /// Every route, served or not, with its contribution.
-    pub fn all(&self) -> impl Iterator<Item = (&Contribution, &Route)> {
-        self.slots.iter().map(|slot| (&*slot.owner, slot.route()))
+    /// The contribution whose policy applies.
+    pub fn policy_owner(&self) -> Option<&Contribution> {
+        self.foremost(|owner| owner.policy.is_some())
+    }
+
+    pub fn policy(&self) -> Option<&HostPolicy> {
+        self.policy_owner()?.policy.as_deref()
+    }
+
+    pub fn tcp_proxy(&self) -> Option<&TcpProxy> {
+        self.policy()?.tcp_proxy.as_ref()
+    }
+
+    fn foremost(&self, gives: fn(&&Contribution) -> bool) -> Option<&Contribution> {
+        self.givers.iter().map(Arc::as_ref).filter(gives).max_by_key(|owner| owner.precedence())
+    }
+
+    /// Every route, served or not.
+    pub fn all(&self) -> impl Iterator<Item = &Route> {
+        self.slots.iter().map(Slot::route)
+    }
+
+    /// Every contribution, with repeats.
+    pub fn owners(&self) -> impl Iterator<Item = &Contribution> {
+        self.slots.iter().map(|slot| &slot.owner).chain(&self.givers).map(Arc::as_ref)
     }
 
     /// The contribution of each winning route, when it came, and its encoding.
@@ -97,11 +126,16 @@ impl Routes {
         slots.filter_map(|slot| Some((&*slot.owner, slot.added, slot.fragment.as_ref()?)))
     }
 
-    pub fn is_routed(&self) -> bool {
+    pub fn has_any(&self) -> bool {
         !self.slots.is_empty()
     }
 
+    /// Whether the host has anything to do with a request or a connection.
+    pub fn is_routed(&self) -> bool {
+        self.has_any() || self.tcp_proxy().is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty() && self.secured.is_empty()
+        self.slots.is_empty() && self.givers.is_empty()
     }
 }

@@ -132,6 +132,17 @@ pub enum LogFormat {
     Json(Vec<(String, String)>),
 }
 
+impl LogFormat {
+    pub(crate) fn reads_route_metadata(&self) -> bool {
+        let reads = |format: &String| format.contains("METADATA(ROUTE");
+        match self {
+            Self::Default => false,
+            Self::Text(line) => reads(line),
+            Self::Json(keys) => keys.iter().any(|(_, format)| reads(format)),
+        }
+    }
+}
+
 /// Which requests are logged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LogLevel {

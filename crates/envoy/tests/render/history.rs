@@ -32,11 +32,42 @@ impl World {
         };
         let tls = rng.bool().then(|| HostTls {
             min_version: [TlsVersion::V1_2, TlsVersion::V1_3][rng.usize(..2)],
-            ..tls(["one", "two"][rng.usize(..2)], ["old", "new"][self.bit(2)])
+            policy: Self::chain_policy(rng).map(Arc::new),
+            ..[tls("one", ["1", "2"][self.bit(2)]), tls("two", "3")][rng.usize(..2)].clone()
         });
         let routes: Vec<_> = (0..rng.u8(..4)).map(|_| self.route(rng)).collect();
         let base = plain(&format!("o{object}"), HOSTS[rng.usize(..HOSTS.len())], routes);
-        Contribution { listener, tls, rank: Rank([rng.u32(..2)].into()), ..base }
+        let policy = Self::host_policy(rng).map(Arc::new);
+        Contribution { listener, tls, policy, rank: Rank([rng.u32(..2)].into()), ..base }
+    }
+
+    fn chain_policy(rng: &mut Rng) -> Option<ChainPolicy> {
+        let fallback_certificate = Some(tls("fallback", "4").certificate);
+        match rng.u8(..6) {
+            0 => Some(ChainPolicy { fallback_certificate, ..Default::default() }),
+            1 => Some(ChainPolicy {
+                authorization: Some(authorization("own")),
+                ..Default::default()
+            }),
+            _ => None,
+        }
+    }
+
+    fn host_policy(rng: &mut Rng) -> Option<HostPolicy> {
+        let proxy =
+            TcpProxy { passthrough: rng.bool(), backends: [backend(cluster("db"), 1)].into() };
+        let skip = Some(AuthorizationPolicy::Skip);
+        match rng.u8(..10) {
+            0 => Some(HostPolicy { tcp_proxy: Some(proxy), ..Default::default() }),
+            1 => Some(HostPolicy { authorization: skip, ..Default::default() }),
+            _ => None,
+        }
+    }
+
+    fn gateway(self) -> GatewayPolicy {
+        let context = AuthorizationPolicy::Check([("from".into(), "gateway".into())].into());
+        let authorization = (self.bit(4) == 1).then(|| (authorization("global"), context));
+        GatewayPolicy { authorization, ..Default::default() }
     }
 
     fn route(self, rng: &mut Rng) -> Route {
@@ -44,11 +75,19 @@ impl World {
         let mut cluster = cluster(["web", "api", "img"][rng.usize(..3)]);
         cluster.target.port_name = ["http", ""][self.bit(3)].into();
         cluster.protocol = [UpstreamProtocol::Http1, UpstreamProtocol::H2c][rng.usize(..2)];
-        if rng.u8(..4) == 0 {
-            route(prefix, Action::RedirectToHttps)
-        } else {
-            forward(prefix, cluster)
-        }
+        let following = InternalRedirect {
+            limit: None,
+            statuses: Box::default(),
+            cross_scheme: CrossScheme::Never,
+            no_repeats: false,
+        };
+        let policy = match rng.u8(..16) {
+            0..4 => return route(prefix, Action::RedirectToHttps),
+            4 => ForwardPolicy { internal_redirect: Some(following), ..Default::default() },
+            _ => return forward(prefix, cluster),
+        };
+        let backends = [backend(cluster, 1)].into();
+        route(prefix, Action::Forward(Forward { backends, policy: Some(Box::new(policy)) }))
     }
 }
 
@@ -64,14 +103,17 @@ fn contents(gateway: &Gateway) -> BTreeMap<&ResourceId, (Vec<u8>, &[ResourceId])
 
 fn assert_equals_fresh(
     gateway: &Gateway,
-    layout: Layout,
+    (layout, world): (Layout, World),
     objects: &BTreeMap<usize, Object>,
     rng: &mut Rng,
 ) {
     let mut all: Vec<_> =
         objects.iter().map(|(&n, it)| it.world.contribution(n, it.seed)).collect();
     rng.shuffle(&mut all);
-    let fresh = Gateway::laid_out(layout, all);
+    let mut fresh = Gateway::laid_out(layout, []);
+    fresh.govern(world.gateway());
+    all.into_iter().for_each(|contribution| drop(fresh.add(contribution)));
+    fresh.flush();
     assert!(
         contents(gateway) == contents(&fresh),
         "{:?}\n{:?}",
@@ -83,11 +125,13 @@ fn assert_equals_fresh(
 
 fn run(layout: Layout, rng: &mut Rng) {
     let mut gateway = Gateway::laid_out(layout, []);
+    gateway.forbids_idle_puts = false;
     let mut objects = BTreeMap::<usize, Object>::new();
     let mut world = World(0);
     for _ in 0..12 {
         if rng.u8(..3) == 0 {
-            world = World(rng.u8(..16));
+            world = World(rng.u8(..32));
+            gateway.govern(world.gateway());
         }
         let mut steps: Vec<_> = (0..rng.u8(1..8)).map(|_| (rng.usize(..14), true)).collect();
         steps.extend(objects.iter().filter(|(_, it)| it.world != world).map(|(&n, _)| (n, false)));
@@ -108,12 +152,12 @@ fn run(layout: Layout, rng: &mut Rng) {
             }
         }
         gateway.flush();
-        assert_equals_fresh(&gateway, layout, &objects, rng);
+        assert_equals_fresh(&gateway, (layout, world), &objects, rng);
     }
 
     objects.values().for_each(|object| gateway.remove(&object.contribution));
     gateway.flush();
-    assert_equals_fresh(&gateway, layout, &BTreeMap::new(), rng);
+    assert_equals_fresh(&gateway, (layout, world), &BTreeMap::new(), rng);
     let leaked = objects.values().filter(|it| Arc::strong_count(&it.contribution) > 1);
     assert_eq!(leaked.count(), 0);
 }

@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use isoline_envoy::{Renderer, Settings, Turnover};
+use isoline_envoy::{Settings, Turnover};
 use isoline_resource::ResourceType::Listener;
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 fn gateway(settings: Settings) -> Gateway {
-    let renderer = Renderer::new(settings);
-    let mut gateway = Gateway { renderer, resources: [].into(), wanted: [].into() };
-    gateway.add(plain("a", "a.test", to("web")));
-    gateway.add(secure("a", "a.test", to("web")));
-    gateway.flush();
-    gateway
+    Gateway::configured(
+        settings,
+        [plain("a", "a.test", to("web")), secure("a", "a.test", to("web"))],
+    )
 }
 
 fn manager(gateway: &Gateway, listener: &str) -> Value {
@@ -53,7 +51,7 @@ fn a_setting_of_zero_is_absent() {
     };
     let aged = shown(Turnover { max_duration: Duration::from_secs(1), ..Turnover::default() });
     assert!(aged.contains("max_connection_duration"));
-    assert!(!aged.contains("jitter") && !aged.contains("lua"), "{aged}");
+    assert!(!aged.contains("jitter") && !aged.contains("goaway"), "{aged}");
     let jitter_alone = Turnover { jitter_percent: 10.0, ..Turnover::default() };
     assert_eq!(shown(jitter_alone), shown(Turnover::default()));
 }

@@ -48,7 +48,7 @@ fn what_envoy_gets() {
         if id.kind == Listener || id.name.ends_with("/10001000") {
             let mut json = gateway.json(id.kind, &id.name);
             // The other snapshots have what every chain repeats.
-            prune(&mut json, &["http_filters", "access_log", "socket_options", "metadata"]);
+            prune(&mut json, &["http_filters", "access_log", "socket_options"]);
             shown.insert(id.to_string(), json);
         }
     }

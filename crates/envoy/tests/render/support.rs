@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use isoline_base::{Key, Kind, ObjectRef};
-use isoline_envoy::{Layout, Output, Renderer, Settings, assignment_id};
+use isoline_envoy::{Layout, Output, Renderer, Settings, assignment_id, extension_assignment_id};
 use isoline_model::*;
 use isoline_resource::{Change, Resource, ResourceId, ResourceType};
 use serde_json::Value;
@@ -81,6 +81,21 @@ pub fn secure(origin: &str, host: &str, routes: impl IntoIterator<Item = Route>)
     }
 }
 
+/// A server on the service of the same name.
+pub fn authorization(name: &str) -> Authorization {
+    let extension = Extension {
+        key: Key::new("shop", name),
+        services: [(cluster(name).target, 1)].into(),
+        protocol: UpstreamProtocol::H2c,
+        sni: None,
+        idle_timeout: Timeout::Default,
+        limits: None,
+        policy: ClusterPolicy::default(),
+    };
+    let extension = Arc::new(extension);
+    Authorization { extension, timeout: Timeout::Default, fail_open: false, body: None }
+}
+
 pub fn id(kind: ResourceType, name: &str) -> ResourceId {
     ResourceId { kind, name: name.into() }
 }
@@ -98,6 +113,9 @@ pub struct Gateway {
     pub renderer: Renderer,
     pub resources: BTreeMap<ResourceId, Resource>,
     pub wanted: BTreeSet<ServicePort>,
+    extensions: BTreeSet<Key>,
+    /// A change of policy may put some table again, which the cache then ignores.
+    pub forbids_idle_puts: bool,
 }
 
 impl Gateway {
@@ -111,8 +129,21 @@ impl Gateway {
     }
 
     pub fn laid_out(layout: Layout, contributions: impl IntoIterator<Item = Contribution>) -> Self {
-        let renderer = Renderer::new(Settings { layout, ..Settings::default() });
-        let mut gateway = Self { renderer, resources: BTreeMap::new(), wanted: BTreeSet::new() };
+        Self::configured(Settings { layout, ..Settings::default() }, contributions)
+    }
+
+    pub fn configured(
+        settings: Settings,
+        contributions: impl IntoIterator<Item = Contribution>,
+    ) -> Self {
+        let mut gateway = Self {
+            renderer: Renderer::new(settings),
+            resources: BTreeMap::new(),
+            wanted: BTreeSet::new(),
+            extensions: BTreeSet::new(),
+            forbids_idle_puts: true,
+        };
+        gateway.flush();
         contributions.into_iter().for_each(|contribution| drop(gateway.add(contribution)));
         gateway.flush();
         gateway
@@ -122,6 +153,10 @@ impl Gateway {
         let added = Arc::new(contribution);
         self.renderer.apply(&Delta { added: vec![added.clone()], ..Delta::default() });
         added
+    }
+
+    pub fn govern(&mut self, policy: GatewayPolicy) {
+        self.renderer.apply(&Delta { gateway: Some(Arc::new(policy)), ..Delta::default() });
     }
 
     pub fn remove(&mut self, contribution: &Arc<Contribution>) {
@@ -135,7 +170,8 @@ impl Gateway {
 
     /// The output, a line for each item.
     pub fn flush(&mut self) -> Vec<String> {
-        let Output { changes, wanted, released } = self.renderer.flush();
+        let Output { changes, wanted, released, extensions, dropped_extensions } =
+            self.renderer.flush();
         let mut seen = BTreeSet::new();
         let mut lines = Vec::new();
         for change in changes {
@@ -151,7 +187,11 @@ impl Gateway {
             lines.push(format!("release {}", assignment_id(&target).name));
             assert!(self.wanted.remove(&target));
         }
-        let assignments: BTreeSet<_> = self.wanted.iter().map(assignment_id).collect();
+        self.extensions.extend(extensions.iter().map(|extension| extension.key.clone()));
+        dropped_extensions.iter().for_each(|key| assert!(self.extensions.remove(key)));
+        let assignments: BTreeSet<_> = (self.wanted.iter().map(assignment_id))
+            .chain(self.extensions.iter().map(extension_assignment_id))
+            .collect();
         for need in self.resources.values().flat_map(|resource| &resource.needs) {
             assert!(self.resources.contains_key(need) || assignments.contains(need), "no {need}");
         }
@@ -166,7 +206,7 @@ impl Gateway {
         match change {
             Change::Put(new) => {
                 let id = new.id.clone();
-                let old = self.resources.get(&id);
+                let old = self.resources.get(&id).filter(|_| self.forbids_idle_puts);
                 assert!(old.is_none_or(|old| old.body != new.body), "{id} was put unchanged");
                 self.resources.insert(id.clone(), new);
                 ("put", id)

@@ -18,14 +18,10 @@ fn show(gateway: &Gateway, chosen: impl Fn(ResourceType, &str) -> bool) -> Strin
     yaml(&shown)
 }
 
-/// The routes of one host, less the metadata that they all have.
+/// The routes of one host.
 fn show_routes(routes: impl IntoIterator<Item = Route>) -> String {
-    let mut table = Gateway::with([plain("a", "a.test", routes)]).json(Routes, "ingress_http");
-    let routes = &mut table["virtual_hosts"][0]["routes"];
-    for route in routes.as_array_mut().unwrap() {
-        route.as_object_mut().unwrap().retain(|field, _| field != "metadata");
-    }
-    yaml(routes)
+    let table = Gateway::with([plain("a", "a.test", routes)]).json(Routes, "ingress_http");
+    yaml(&table["virtual_hosts"][0]["routes"])
 }
 
 fn after(millis: u64) -> Timeout {

@@ -1,5 +1,6 @@
 //! From a source's events to resources in the cache, with no I/O and no threads of its own.
 
+mod extensions;
 mod inbox;
 mod intake;
 mod lane;
@@ -126,10 +127,12 @@ impl Pipeline {
 
     /// A cluster never exists without its assignment.
     fn publish(&mut self, since: Instant) {
-        let isoline_envoy::Output { changes, wanted, released } = self.renderer.flush();
-        self.intake.lane.want(&wanted, since);
-        self.cache.publish_since(changes, since);
-        self.intake.lane.release(&released, since);
+        let (output, lane) = (self.renderer.flush(), &self.intake.lane);
+        lane.want(&output.wanted, since);
+        lane.want_extensions(&output.extensions, since);
+        self.cache.publish_since(output.changes, since);
+        lane.release_extensions(&output.dropped_extensions, since);
+        lane.release(&output.released, since);
         if let Some(advice) = self.renderer.take_advice() {
             tracing::warn!("{advice}");
         }

@@ -4,6 +4,27 @@
 pub struct Endpoint {
     #[prost(message, optional, tag = "1")]
     pub address: ::core::option::Option<super::super::core::v3::Address>,
+    #[prost(message, optional, tag = "2")]
+    pub health_check_config: ::core::option::Option<endpoint::HealthCheckConfig>,
+}
+/// Nested message and enum types in `Endpoint`.
+pub mod endpoint {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct HealthCheckConfig {
+        #[prost(uint32, tag = "1")]
+        pub port_value: u32,
+    }
+    impl ::prost::Name for HealthCheckConfig {
+        const NAME: &'static str = "HealthCheckConfig";
+        const PACKAGE: &'static str = "envoy.config.endpoint.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.config.endpoint.v3.Endpoint.HealthCheckConfig".into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.config.endpoint.v3.Endpoint.HealthCheckConfig"
+                .into()
+        }
+    }
 }
 impl ::prost::Name for Endpoint {
     const NAME: &'static str = "Endpoint";
@@ -40,8 +61,12 @@ impl ::prost::Name for LbEndpoint {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct LocalityLbEndpoints {
+    #[prost(message, optional, tag = "1")]
+    pub locality: ::core::option::Option<super::super::core::v3::Locality>,
     #[prost(message, repeated, tag = "2")]
     pub lb_endpoints: ::prost::alloc::vec::Vec<LbEndpoint>,
+    #[prost(message, optional, tag = "3")]
+    pub load_balancing_weight: ::core::option::Option<u32>,
     #[prost(uint32, tag = "5")]
     pub priority: u32,
 }

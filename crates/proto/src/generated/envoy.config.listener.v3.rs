@@ -29,6 +29,8 @@ impl ::prost::Name for Filter {
 pub struct FilterChainMatch {
     #[prost(string, repeated, tag = "11")]
     pub server_names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(string, tag = "9")]
+    pub transport_protocol: ::prost::alloc::string::String,
 }
 impl ::prost::Name for FilterChainMatch {
     const NAME: &'static str = "FilterChainMatch";
@@ -106,16 +108,63 @@ pub struct Listener {
     pub filter_chain_matcher: ::core::option::Option<
         super::super::super::super::xds::r#type::matcher::v3::Matcher,
     >,
+    #[prost(message, optional, tag = "5")]
+    pub per_connection_buffer_limit_bytes: ::core::option::Option<u32>,
     #[prost(message, repeated, tag = "9")]
     pub listener_filters: ::prost::alloc::vec::Vec<ListenerFilter>,
     #[prost(message, repeated, tag = "13")]
     pub socket_options: ::prost::alloc::vec::Vec<super::super::core::v3::SocketOption>,
+    #[prost(message, optional, tag = "20")]
+    pub connection_balance_config: ::core::option::Option<
+        listener::ConnectionBalanceConfig,
+    >,
     #[prost(message, optional, tag = "26")]
     pub bind_to_port: ::core::option::Option<bool>,
     #[prost(bool, tag = "31")]
     pub ignore_global_conn_limit: bool,
     #[prost(bool, tag = "35")]
     pub bypass_overload_manager: bool,
+}
+/// Nested message and enum types in `Listener`.
+pub mod listener {
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct ConnectionBalanceConfig {
+        #[prost(oneof = "connection_balance_config::BalanceType", tags = "1")]
+        pub balance_type: ::core::option::Option<connection_balance_config::BalanceType>,
+    }
+    /// Nested message and enum types in `ConnectionBalanceConfig`.
+    pub mod connection_balance_config {
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+        pub struct ExactBalance {}
+        impl ::prost::Name for ExactBalance {
+            const NAME: &'static str = "ExactBalance";
+            const PACKAGE: &'static str = "envoy.config.listener.v3";
+            fn full_name() -> ::prost::alloc::string::String {
+                "envoy.config.listener.v3.Listener.ConnectionBalanceConfig.ExactBalance"
+                    .into()
+            }
+            fn type_url() -> ::prost::alloc::string::String {
+                "type.googleapis.com/envoy.config.listener.v3.Listener.ConnectionBalanceConfig.ExactBalance"
+                    .into()
+            }
+        }
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
+        pub enum BalanceType {
+            #[prost(message, tag = "1")]
+            ExactBalance(ExactBalance),
+        }
+    }
+    impl ::prost::Name for ConnectionBalanceConfig {
+        const NAME: &'static str = "ConnectionBalanceConfig";
+        const PACKAGE: &'static str = "envoy.config.listener.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.config.listener.v3.Listener.ConnectionBalanceConfig".into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.config.listener.v3.Listener.ConnectionBalanceConfig"
+                .into()
+        }
+    }
 }
 impl ::prost::Name for Listener {
     const NAME: &'static str = "Listener";

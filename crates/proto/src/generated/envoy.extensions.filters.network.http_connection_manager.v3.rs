@@ -2,10 +2,14 @@
 // Derived from the APIs of Envoy, Google and Protocol Buffers: see NOTICE in this crate.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct HttpConnectionManager {
+    #[prost(enumeration = "http_connection_manager::CodecType", tag = "1")]
+    pub codec_type: i32,
     #[prost(string, tag = "2")]
     pub stat_prefix: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "5")]
     pub http_filters: ::prost::alloc::vec::Vec<HttpFilter>,
+    #[prost(message, optional, tag = "7")]
+    pub tracing: ::core::option::Option<http_connection_manager::Tracing>,
     #[prost(message, optional, tag = "35")]
     pub common_http_protocol_options: ::core::option::Option<
         super::super::super::super::super::config::core::v3::HttpProtocolOptions,
@@ -16,27 +20,247 @@ pub struct HttpConnectionManager {
     pub http_protocol_options: ::core::option::Option<
         super::super::super::super::super::config::core::v3::Http1ProtocolOptions,
     >,
+    #[prost(message, optional, tag = "9")]
+    pub http2_protocol_options: ::core::option::Option<
+        super::super::super::super::super::config::core::v3::Http2ProtocolOptions,
+    >,
+    #[prost(
+        enumeration = "http_connection_manager::ServerHeaderTransformation",
+        tag = "34"
+    )]
+    pub server_header_transformation: i32,
+    #[prost(message, optional, tag = "24")]
+    pub stream_idle_timeout: ::core::option::Option<
+        super::super::super::super::super::super::google::protobuf::Duration,
+    >,
+    #[prost(message, optional, tag = "28")]
+    pub request_timeout: ::core::option::Option<
+        super::super::super::super::super::super::google::protobuf::Duration,
+    >,
+    #[prost(message, optional, tag = "12")]
+    pub drain_timeout: ::core::option::Option<
+        super::super::super::super::super::super::google::protobuf::Duration,
+    >,
+    #[prost(message, optional, tag = "26")]
+    pub delayed_close_timeout: ::core::option::Option<
+        super::super::super::super::super::super::google::protobuf::Duration,
+    >,
     #[prost(message, repeated, tag = "13")]
     pub access_log: ::prost::alloc::vec::Vec<
         super::super::super::super::super::config::accesslog::v3::AccessLog,
     >,
     #[prost(message, optional, tag = "14")]
     pub use_remote_address: ::core::option::Option<bool>,
+    #[prost(uint32, tag = "19")]
+    pub xff_num_trusted_hops: u32,
     #[prost(message, repeated, tag = "52")]
     pub early_header_mutation_extensions: ::prost::alloc::vec::Vec<
         super::super::super::super::super::config::core::v3::TypedExtensionConfig,
     >,
     #[prost(bool, tag = "32")]
     pub preserve_external_request_id: bool,
+    #[prost(
+        enumeration = "http_connection_manager::ForwardClientCertDetails",
+        tag = "16"
+    )]
+    pub forward_client_cert_details: i32,
+    #[prost(message, optional, tag = "17")]
+    pub set_current_client_cert_details: ::core::option::Option<
+        http_connection_manager::SetCurrentClientCertDetails,
+    >,
     #[prost(message, optional, tag = "30")]
     pub normalize_path: ::core::option::Option<bool>,
     #[prost(bool, tag = "33")]
     pub merge_slashes: bool,
+    #[prost(bool, tag = "47")]
+    pub strip_trailing_host_dot: bool,
     #[prost(oneof = "http_connection_manager::RouteSpecifier", tags = "3, 4, 31")]
     pub route_specifier: ::core::option::Option<http_connection_manager::RouteSpecifier>,
 }
 /// Nested message and enum types in `HttpConnectionManager`.
 pub mod http_connection_manager {
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Tracing {
+        #[prost(message, optional, tag = "5")]
+        pub overall_sampling: ::core::option::Option<
+            super::super::super::super::super::super::r#type::v3::Percent,
+        >,
+        #[prost(message, optional, tag = "7")]
+        pub max_path_tag_length: ::core::option::Option<u32>,
+        #[prost(message, repeated, tag = "8")]
+        pub custom_tags: ::prost::alloc::vec::Vec<
+            super::super::super::super::super::super::r#type::tracing::v3::CustomTag,
+        >,
+        #[prost(message, optional, tag = "9")]
+        pub provider: ::core::option::Option<
+            super::super::super::super::super::super::config::trace::v3::tracing::Http,
+        >,
+        #[prost(message, optional, tag = "10")]
+        pub spawn_upstream_span: ::core::option::Option<bool>,
+    }
+    impl ::prost::Name for Tracing {
+        const NAME: &'static str = "Tracing";
+        const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager.Tracing"
+                .into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager.Tracing"
+                .into()
+        }
+    }
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct SetCurrentClientCertDetails {
+        #[prost(message, optional, tag = "1")]
+        pub subject: ::core::option::Option<bool>,
+        #[prost(bool, tag = "3")]
+        pub cert: bool,
+        #[prost(bool, tag = "6")]
+        pub chain: bool,
+        #[prost(bool, tag = "4")]
+        pub dns: bool,
+        #[prost(bool, tag = "5")]
+        pub uri: bool,
+    }
+    impl ::prost::Name for SetCurrentClientCertDetails {
+        const NAME: &'static str = "SetCurrentClientCertDetails";
+        const PACKAGE: &'static str = "envoy.extensions.filters.network.http_connection_manager.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager.SetCurrentClientCertDetails"
+                .into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager.SetCurrentClientCertDetails"
+                .into()
+        }
+    }
+    #[derive(
+        Clone,
+        Copy,
+        Debug,
+        PartialEq,
+        Eq,
+        Hash,
+        PartialOrd,
+        Ord,
+        ::prost::Enumeration
+    )]
+    #[repr(i32)]
+    pub enum CodecType {
+        Auto = 0,
+        Http1 = 1,
+        Http2 = 2,
+        Http3 = 3,
+    }
+    impl CodecType {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::Auto => "AUTO",
+                Self::Http1 => "HTTP1",
+                Self::Http2 => "HTTP2",
+                Self::Http3 => "HTTP3",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "AUTO" => Some(Self::Auto),
+                "HTTP1" => Some(Self::Http1),
+                "HTTP2" => Some(Self::Http2),
+                "HTTP3" => Some(Self::Http3),
+                _ => None,
+            }
+        }
+    }
+    #[derive(
+        Clone,
+        Copy,
+        Debug,
+        PartialEq,
+        Eq,
+        Hash,
+        PartialOrd,
+        Ord,
+        ::prost::Enumeration
+    )]
+    #[repr(i32)]
+    pub enum ServerHeaderTransformation {
+        Overwrite = 0,
+        AppendIfAbsent = 1,
+        PassThrough = 2,
+    }
+    impl ServerHeaderTransformation {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::Overwrite => "OVERWRITE",
+                Self::AppendIfAbsent => "APPEND_IF_ABSENT",
+                Self::PassThrough => "PASS_THROUGH",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "OVERWRITE" => Some(Self::Overwrite),
+                "APPEND_IF_ABSENT" => Some(Self::AppendIfAbsent),
+                "PASS_THROUGH" => Some(Self::PassThrough),
+                _ => None,
+            }
+        }
+    }
+    #[derive(
+        Clone,
+        Copy,
+        Debug,
+        PartialEq,
+        Eq,
+        Hash,
+        PartialOrd,
+        Ord,
+        ::prost::Enumeration
+    )]
+    #[repr(i32)]
+    pub enum ForwardClientCertDetails {
+        Sanitize = 0,
+        ForwardOnly = 1,
+        AppendForward = 2,
+        SanitizeSet = 3,
+        AlwaysForwardOnly = 4,
+    }
+    impl ForwardClientCertDetails {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::Sanitize => "SANITIZE",
+                Self::ForwardOnly => "FORWARD_ONLY",
+                Self::AppendForward => "APPEND_FORWARD",
+                Self::SanitizeSet => "SANITIZE_SET",
+                Self::AlwaysForwardOnly => "ALWAYS_FORWARD_ONLY",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "SANITIZE" => Some(Self::Sanitize),
+                "FORWARD_ONLY" => Some(Self::ForwardOnly),
+                "APPEND_FORWARD" => Some(Self::AppendForward),
+                "SANITIZE_SET" => Some(Self::SanitizeSet),
+                "ALWAYS_FORWARD_ONLY" => Some(Self::AlwaysForwardOnly),
+                _ => None,
+            }
+        }
+    }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum RouteSpecifier {
         #[prost(message, tag = "3")]

@@ -90,6 +90,147 @@ impl ::prost::Name for TlsCertificate {
             .into()
     }
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SubjectAltNameMatcher {
+    #[prost(enumeration = "subject_alt_name_matcher::SanType", tag = "1")]
+    pub san_type: i32,
+    #[prost(message, optional, tag = "2")]
+    pub matcher: ::core::option::Option<
+        super::super::super::super::r#type::matcher::v3::StringMatcher,
+    >,
+}
+/// Nested message and enum types in `SubjectAltNameMatcher`.
+pub mod subject_alt_name_matcher {
+    #[derive(
+        Clone,
+        Copy,
+        Debug,
+        PartialEq,
+        Eq,
+        Hash,
+        PartialOrd,
+        Ord,
+        ::prost::Enumeration
+    )]
+    #[repr(i32)]
+    pub enum SanType {
+        Unspecified = 0,
+        Email = 1,
+        Dns = 2,
+        Uri = 3,
+        IpAddress = 4,
+        OtherName = 5,
+    }
+    impl SanType {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::Unspecified => "SAN_TYPE_UNSPECIFIED",
+                Self::Email => "EMAIL",
+                Self::Dns => "DNS",
+                Self::Uri => "URI",
+                Self::IpAddress => "IP_ADDRESS",
+                Self::OtherName => "OTHER_NAME",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "SAN_TYPE_UNSPECIFIED" => Some(Self::Unspecified),
+                "EMAIL" => Some(Self::Email),
+                "DNS" => Some(Self::Dns),
+                "URI" => Some(Self::Uri),
+                "IP_ADDRESS" => Some(Self::IpAddress),
+                "OTHER_NAME" => Some(Self::OtherName),
+                _ => None,
+            }
+        }
+    }
+}
+impl ::prost::Name for SubjectAltNameMatcher {
+    const NAME: &'static str = "SubjectAltNameMatcher";
+    const PACKAGE: &'static str = "envoy.extensions.transport_sockets.tls.v3";
+    fn full_name() -> ::prost::alloc::string::String {
+        "envoy.extensions.transport_sockets.tls.v3.SubjectAltNameMatcher".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.SubjectAltNameMatcher"
+            .into()
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct CertificateValidationContext {
+    #[prost(message, optional, tag = "1")]
+    pub trusted_ca: ::core::option::Option<
+        super::super::super::super::config::core::v3::DataSource,
+    >,
+    #[prost(message, repeated, tag = "15")]
+    pub match_typed_subject_alt_names: ::prost::alloc::vec::Vec<SubjectAltNameMatcher>,
+    #[prost(message, optional, tag = "7")]
+    pub crl: ::core::option::Option<
+        super::super::super::super::config::core::v3::DataSource,
+    >,
+    #[prost(
+        enumeration = "certificate_validation_context::TrustChainVerification",
+        tag = "10"
+    )]
+    pub trust_chain_verification: i32,
+    #[prost(bool, tag = "14")]
+    pub only_verify_leaf_cert_crl: bool,
+}
+/// Nested message and enum types in `CertificateValidationContext`.
+pub mod certificate_validation_context {
+    #[derive(
+        Clone,
+        Copy,
+        Debug,
+        PartialEq,
+        Eq,
+        Hash,
+        PartialOrd,
+        Ord,
+        ::prost::Enumeration
+    )]
+    #[repr(i32)]
+    pub enum TrustChainVerification {
+        VerifyTrustChain = 0,
+        AcceptUntrusted = 1,
+    }
+    impl TrustChainVerification {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::VerifyTrustChain => "VERIFY_TRUST_CHAIN",
+                Self::AcceptUntrusted => "ACCEPT_UNTRUSTED",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "VERIFY_TRUST_CHAIN" => Some(Self::VerifyTrustChain),
+                "ACCEPT_UNTRUSTED" => Some(Self::AcceptUntrusted),
+                _ => None,
+            }
+        }
+    }
+}
+impl ::prost::Name for CertificateValidationContext {
+    const NAME: &'static str = "CertificateValidationContext";
+    const PACKAGE: &'static str = "envoy.extensions.transport_sockets.tls.v3";
+    fn full_name() -> ::prost::alloc::string::String {
+        "envoy.extensions.transport_sockets.tls.v3.CertificateValidationContext".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.CertificateValidationContext"
+            .into()
+    }
+}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct SdsSecretConfig {
     #[prost(string, tag = "1")]
@@ -110,19 +251,21 @@ impl ::prost::Name for SdsSecretConfig {
             .into()
     }
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Secret {
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
-    #[prost(oneof = "secret::Type", tags = "2")]
+    #[prost(oneof = "secret::Type", tags = "2, 4")]
     pub r#type: ::core::option::Option<secret::Type>,
 }
 /// Nested message and enum types in `Secret`.
 pub mod secret {
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Type {
         #[prost(message, tag = "2")]
         TlsCertificate(super::TlsCertificate),
+        #[prost(message, tag = "4")]
+        ValidationContext(super::CertificateValidationContext),
     }
 }
 impl ::prost::Name for Secret {
@@ -157,6 +300,8 @@ impl ::prost::Name for UpstreamTlsContext {
 pub struct DownstreamTlsContext {
     #[prost(message, optional, tag = "1")]
     pub common_tls_context: ::core::option::Option<CommonTlsContext>,
+    #[prost(message, optional, tag = "2")]
+    pub require_client_certificate: ::core::option::Option<bool>,
     #[prost(bool, tag = "10")]
     pub disable_stateful_session_resumption: bool,
     #[prost(oneof = "downstream_tls_context::SessionTicketKeysType", tags = "7")]
@@ -195,6 +340,20 @@ pub struct CommonTlsContext {
     >,
     #[prost(string, repeated, tag = "4")]
     pub alpn_protocols: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(oneof = "common_tls_context::ValidationContextType", tags = "3, 7")]
+    pub validation_context_type: ::core::option::Option<
+        common_tls_context::ValidationContextType,
+    >,
+}
+/// Nested message and enum types in `CommonTlsContext`.
+pub mod common_tls_context {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum ValidationContextType {
+        #[prost(message, tag = "3")]
+        ValidationContext(super::CertificateValidationContext),
+        #[prost(message, tag = "7")]
+        ValidationContextSdsSecretConfig(super::SdsSecretConfig),
+    }
 }
 impl ::prost::Name for CommonTlsContext {
     const NAME: &'static str = "CommonTlsContext";

@@ -34,9 +34,24 @@ pub mod envoy {
                 include!("envoy.config.listener.v3.rs");
             }
         }
+        pub mod ratelimit {
+            pub mod v3 {
+                include!("envoy.config.ratelimit.v3.rs");
+            }
+        }
+        pub mod rbac {
+            pub mod v3 {
+                include!("envoy.config.rbac.v3.rs");
+            }
+        }
         pub mod route {
             pub mod v3 {
                 include!("envoy.config.route.v3.rs");
+            }
+        }
+        pub mod trace {
+            pub mod v3 {
+                include!("envoy.config.trace.v3.rs");
             }
         }
     }
@@ -49,10 +64,24 @@ pub mod envoy {
             }
         }
         pub mod compression {
+            pub mod brotli {
+                pub mod compressor {
+                    pub mod v3 {
+                        include!("envoy.extensions.compression.brotli.compressor.v3.rs");
+                    }
+                }
+            }
             pub mod gzip {
                 pub mod compressor {
                     pub mod v3 {
                         include!("envoy.extensions.compression.gzip.compressor.v3.rs");
+                    }
+                }
+            }
+            pub mod zstd {
+                pub mod compressor {
+                    pub mod v3 {
+                        include!("envoy.extensions.compression.zstd.compressor.v3.rs");
                     }
                 }
             }
@@ -62,6 +91,16 @@ pub mod envoy {
                 pub mod compressor {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.compressor.v3.rs");
+                    }
+                }
+                pub mod cors {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.cors.v3.rs");
+                    }
+                }
+                pub mod ext_authz {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.ext_authz.v3.rs");
                     }
                 }
                 pub mod grpc_stats {
@@ -74,9 +113,29 @@ pub mod envoy {
                         include!("envoy.extensions.filters.http.grpc_web.v3.rs");
                     }
                 }
+                pub mod jwt_authn {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.jwt_authn.v3.rs");
+                    }
+                }
+                pub mod local_ratelimit {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.local_ratelimit.v3.rs");
+                    }
+                }
                 pub mod lua {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.lua.v3.rs");
+                    }
+                }
+                pub mod ratelimit {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.ratelimit.v3.rs");
+                    }
+                }
+                pub mod rbac {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.rbac.v3.rs");
                     }
                 }
                 pub mod router {
@@ -86,6 +145,11 @@ pub mod envoy {
                 }
             }
             pub mod listener {
+                pub mod proxy_protocol {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.listener.proxy_protocol.v3.rs");
+                    }
+                }
                 pub mod tls_inspector {
                     pub mod v3 {
                         include!("envoy.extensions.filters.listener.tls_inspector.v3.rs");
@@ -98,6 +162,23 @@ pub mod envoy {
                         include!("envoy.extensions.filters.network.http_connection_manager.v3.rs");
                     }
                 }
+                pub mod rbac {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.network.rbac.v3.rs");
+                    }
+                }
+                pub mod tcp_proxy {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.network.tcp_proxy.v3.rs");
+                    }
+                }
+            }
+        }
+        pub mod formatter {
+            pub mod req_without_query {
+                pub mod v3 {
+                    include!("envoy.extensions.formatter.req_without_query.v3.rs");
+                }
             }
         }
         pub mod http {
@@ -106,6 +187,18 @@ pub mod envoy {
                     pub mod v3 {
                         include!("envoy.extensions.http.early_header_mutation.header_mutation.v3.rs");
                     }
+                }
+            }
+        }
+        pub mod internal_redirect {
+            pub mod previous_routes {
+                pub mod v3 {
+                    include!("envoy.extensions.internal_redirect.previous_routes.v3.rs");
+                }
+            }
+            pub mod safe_cross_scheme {
+                pub mod v3 {
+                    include!("envoy.extensions.internal_redirect.safe_cross_scheme.v3.rs");
                 }
             }
         }
@@ -167,6 +260,11 @@ pub mod envoy {
         pub mod matcher {
             pub mod v3 {
                 include!("envoy.r#type.matcher.v3.rs");
+            }
+        }
+        pub mod tracing {
+            pub mod v3 {
+                include!("envoy.r#type.tracing.v3.rs");
             }
         }
         pub mod v3 {

@@ -1,0 +1,96 @@
+//! What a host's own filter chain is made from.
+
+use std::sync::Arc;
+
+use isoline_base::Str;
+use isoline_model::{ChainPolicy, HostPolicy, HostTls, IpFilter, TcpProxy, TlsVersion};
+
+use crate::names;
+
+/// It holds no certificate, so rotation leaves it equal.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Chain {
+    /// `None` leaves TLS to the backend.
+    pub termination: Option<Termination>,
+    extras: Option<Arc<Extras>>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Termination {
+    pub secret: Str,
+    pub min_version: TlsVersion,
+    pub max_version: TlsVersion,
+}
+
+/// Apart, since few chains have any.
+#[derive(Default, PartialEq, Eq)]
+struct Extras {
+    policy: Option<Arc<ChainPolicy>>,
+    tcp_proxy: Option<TcpProxy>,
+    /// Only with a TCP proxy. Otherwise the routes have it.
+    ip_filter: Option<IpFilter>,
+    rewrites_cookies: bool,
+}
+
+impl Chain {
+    /// `proxying` is the host's policy, if that has a TCP proxy.
+    pub fn new(
+        tls: Option<&HostTls>,
+        proxying: Option<&HostPolicy>,
+        rewrites_cookies: bool,
+    ) -> Self {
+        let termination = tls.map(|tls| Termination {
+            secret: names::secret(&tls.certificate.secret),
+            min_version: tls.min_version,
+            max_version: tls.max_version,
+        });
+        let policy = tls.and_then(own_policy).cloned();
+        let extras = Extras {
+            policy,
+            tcp_proxy: proxying.and_then(|it| it.tcp_proxy.clone()),
+            ip_filter: proxying.and_then(|it| it.ip_filter.clone()),
+            rewrites_cookies,
+        };
+        Self { termination, extras: (extras != Extras::default()).then(|| Arc::new(extras)) }
+    }
+
+    pub fn policy(&self) -> Option<&ChainPolicy> {
+        self.extras.as_ref()?.policy.as_deref()
+    }
+
+    pub fn tcp_proxy(&self) -> Option<&TcpProxy> {
+        self.extras.as_ref()?.tcp_proxy.as_ref()
+    }
+
+    pub fn ip_filter(&self) -> Option<&IpFilter> {
+        self.extras.as_ref()?.ip_filter.as_ref()
+    }
+
+    pub fn rewrites_cookies(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.rewrites_cookies)
+    }
+
+    /// The clusters that it names.
+    pub fn clusters(&self) -> impl Iterator<Item = Str> {
+        let backends = self.tcp_proxy().into_iter().flat_map(|proxy| &proxy.backends);
+        let providers = self.policy().into_iter().flat_map(|policy| &policy.jwt_providers);
+        let server = self.policy().and_then(|policy| policy.authorization.as_ref());
+        (backends.map(|backend| names::cluster(&backend.cluster)))
+            .chain(providers.map(|provider| names::key_server(&provider.keys_server)))
+            .chain(server.map(|server| names::extension(&server.extension.key)))
+    }
+}
+
+/// The policy, if it asks anything of the host's chain. A fallback certificate has a chain apart.
+pub fn own_policy(tls: &HostTls) -> Option<&Arc<ChainPolicy>> {
+    tls.policy.as_ref().filter(|policy| {
+        // No `..`, so that a new setting cannot be forgotten here.
+        let ChainPolicy {
+            client_validation,
+            authorization,
+            jwt_providers,
+            fallback_certificate: _,
+        } = &***policy;
+        client_validation.is_some() || authorization.is_some() || !jwt_providers.is_empty()
+    })
+}

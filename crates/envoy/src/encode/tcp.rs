@@ -1,0 +1,45 @@
+//! The TCP proxy.
+
+use isoline_model::{Backend, IpFilter, Listener, TcpProxy};
+use isoline_proto::envoy::config::listener::v3::{Filter, filter};
+use isoline_proto::envoy::extensions::filters::network::tcp_proxy::v3::tcp_proxy::{
+    ClusterSpecifier, WeightedCluster, weighted_cluster::ClusterWeight,
+};
+use isoline_proto::envoy::extensions::filters::network::tcp_proxy::v3::{self as wire};
+use isoline_proto::google::protobuf::Any;
+
+use super::policy::ip_filter;
+use super::{access_log, seconds};
+use crate::{Settings, names};
+
+/// Contour's: longer than the two hours after which Linux sends its first keepalive.
+const IDLE_SECONDS: i64 = 9001;
+
+pub fn filters(
+    proxy: &TcpProxy,
+    rule: Option<&IpFilter>,
+    listener: &Listener,
+    settings: &Settings,
+) -> Vec<Filter> {
+    let name = |backend: &Backend| names::cluster(&backend.cluster).to_string();
+    let clusters = match &*proxy.backends {
+        [only] => ClusterSpecifier::Cluster(name(only)),
+        several => {
+            let weigh = |it| ClusterWeight { name: name(it), weight: it.weight };
+            let clusters = several.iter().map(weigh).collect();
+            ClusterSpecifier::WeightedClusters(WeightedCluster { clusters })
+        }
+    };
+    let config = wire::TcpProxy {
+        stat_prefix: listener.name.to_string(),
+        cluster_specifier: Some(clusters),
+        idle_timeout: Some(seconds(IDLE_SECONDS)),
+        access_log: access_log::to_file(&listener.access_log, &settings.access_log),
+    };
+    let guard = rule.map(|rule| ("rbac", ip_filter::of_connections(rule, &listener.name)));
+    let filter = |(name, config)| Filter {
+        name: format!("envoy.filters.network.{name}"),
+        config_type: Some(filter::ConfigType::TypedConfig(config)),
+    };
+    guard.into_iter().chain([("tcp_proxy", Any::pack(&config))]).map(filter).collect()
+}
