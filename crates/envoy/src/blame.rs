@@ -86,6 +86,9 @@ pub fn culprits<'a>(
             return Vec::from_iter(source.map(|key| ObjectRef::new(Kind::Service, key)));
         }
         ResourceType::Cluster => {
+            if let Some(key) = names::source_of_extension(name) {
+                return vec![ObjectRef::new(Kind::ExtensionService, key)];
+            }
             let is_it =
                 |it: &Arc<Cluster>| is_source(&it.target.service) && names::cluster(it) == *name;
             let mut objects = Objects::new();

@@ -124,7 +124,6 @@ pub enum Reason {
     FallbackNotDelegated,
     FallbackNotPresent,
     FallbackNotValid,
-    FieldNotSupported,
     FieldNotValid,
     HeaderMatchConditionsNotValid,
     HealthCheckPolicyInvalid,

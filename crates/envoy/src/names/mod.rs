@@ -37,6 +37,12 @@ pub fn extension(key: &Key) -> Str {
     format!("extension/{key}").into()
 }
 
+/// The inverse of [`extension`].
+pub fn source_of_extension(cluster: &str) -> Option<Key> {
+    let (namespace, name) = cluster.strip_prefix("extension/")?.split_once('/')?;
+    (!name.contains('/')).then(|| Key::new(namespace, name))
+}
+
 /// Not the cluster's name, which a Service in a namespace called `extension` could take.
 pub fn extension_assignment(key: &Key) -> Str {
     format!("(extension)/{key}").into()

@@ -89,7 +89,11 @@ fn an_answer_that_the_watch_has_overtaken_is_dropped() {
 fn a_secret_is_asked_for_once_while_it_is_awaited() {
     let mut harness = Harness::with(&(secret("one", 0) + &secret("two", 1)));
     let tls = "tls: [{hosts: [a.test], secretName: one}, {hosts: [b.test], secretName: two}]";
-    let ingress = events(&manifest::ingress("default/a", tls));
+    let path = "{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}";
+    let rules = ["a", "b"].map(|host| format!("{{host: {host}.test, http: {{paths: [{path}]}}}}"));
+    let spec = format!("{tls}\nrules: [{}]", rules.join(", "));
+    let ingress = events(&manifest::ingress("default/a", &spec));
+    harness.work(events(&manifest::service("default/web", 9000, &[])));
     harness.send(ingress.clone());
     harness.step();
     let mut answers = harness.answers();
