@@ -12,6 +12,7 @@ use hyper::body::Frame;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
+use tokio::task::coop::unconstrained;
 
 use super::Body;
 use crate::generator::{SPARE_LENGTH, SPARE_START};
@@ -61,19 +62,31 @@ impl Events {
         let (sender, queue) = mpsc::unbounded_channel();
         let mut reader = JoinSet::new();
         reader.spawn(split(watch, is_json, sender));
-        let events = stream::unfold((self, queue, reader), async |(events, mut queue, reader)| {
+        let state = (self, queue, reader);
+        let events = stream::unfold(state, async |(events, mut queue, mut reader)| {
             let event: Bytes = queue.recv().await?;
-            events.turn().await;
+            let gate = tokio::select! {
+                biased;
+                gate = events.release() => gate,
+                // The next watch gets all the held events again, so they still pass together.
+                _ = reader.join_next() => return None,
+            };
+            events.turn(gate).await;
             events.passed.lock().push((Instant::now(), event.clone()));
             Some((Ok(Frame::data(event)), (events, queue, reader)))
         });
         StreamBody::new(events).boxed_unsync()
     }
 
-    async fn turn(&self) {
-        let gate =
-            self.gate.subscribe().wait_for(|gate| *gate != Gate::Held).await.map(|gate| *gate);
-        if let Ok(Gate::Paced(interval)) = gate {
+    async fn release(&self) -> Gate {
+        let mut gate = self.gate.subscribe();
+        // Unconstrained, or a busy task would take an open gate for a held one.
+        let released = unconstrained(gate.wait_for(|gate| *gate != Gate::Held)).await;
+        released.map_or(Gate::Open, |gate| *gate)
+    }
+
+    async fn turn(&self, gate: Gate) {
+        if let Gate::Paced(interval) = gate {
             let turn = {
                 let mut next = self.next_turn.lock();
                 let turn = next.unwrap_or_else(Instant::now);
@@ -127,6 +140,22 @@ mod tests {
         assert_eq!(first_event(b"{}", true), None);
         assert_eq!(first_event(b"\0\0\0\x02a\nb", false), Some(6));
         assert_eq!(first_event(b"\0\0\0\x02a", false), None);
+    }
+
+    fn watch_of(events: &Arc<Events>, text: &'static str) -> Body {
+        let whole = http_body_util::Full::new(Bytes::from(text)).map_err(|never| match never {});
+        events.clone().pass(whole.boxed_unsync(), true)
+    }
+
+    #[tokio::test]
+    async fn a_watch_that_ends_loses_its_events_only_while_they_are_held() {
+        let events = Arc::<Events>::default();
+        let passed = async || watch_of(&events, "1\n2\n").collect().await.unwrap().to_bytes();
+        assert_eq!(passed().await, "1\n2\n");
+        events.set(Gate::Held);
+        assert_eq!(passed().await, "");
+        events.set(Gate::Paced(Duration::from_millis(1)));
+        assert_eq!(passed().await, "1\n2\n");
     }
 
     #[test]
