@@ -47,6 +47,7 @@ impl Unit {
         match self {
             Self::Count => grouped(value as usize),
             Self::Ratio => format!("{value:.2}×"),
+            Self::Fraction if value >= 1.0 => Self::Ratio.show(value),
             Self::Fraction if value > 0.1 => format!("1/{:.2}", 1.0 / value),
             Self::Fraction => format!("1/{:.1}", 1.0 / value),
             Self::Percent => format!("{:.1}%", value * 100.0),

@@ -49,7 +49,8 @@ pub async fn hosts(lab: &Lab, options: &Options, report: &mut Report) -> Result<
 pub async fn envoys(lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
     let mut stage = Stage::set(lab, options, options.hosts, Link::Direct, report).await?;
     let Stage { subject, fleet, report, .. } = &mut stage;
-    let larger = FLEETS.map(|size| options.envoys + options.scaled(size - ENVOYS));
+    let mut larger = FLEETS.map(|size| options.envoys + options.scaled(size - ENVOYS)).to_vec();
+    larger.dedup();
     let mut found: Vec<(usize, f64)> = Vec::new();
     for size in [options.envoys].into_iter().chain(larger) {
         if let Some(&(before, _)) = found.last() {
