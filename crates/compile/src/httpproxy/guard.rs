@@ -18,7 +18,7 @@ pub(super) fn closed_routes(proxy: &Proxy<'_>, scope: &Scope) -> Vec<Placed> {
     let spec = &proxy.spec;
     let whole_host = spec.virtualhost.as_deref().is_some_and(guards_host) || host_in_doubt(proxy);
     // A refused include may repeat a sound one, whose routes must not be closed for it.
-    let inherited = scope.mode() != Mode::Detached && scope.rules().is_some_and(|it| it.guarded);
+    let inherited = scope.mode() != Mode::Detached && scope.is_guarded();
     let own = !proxy.faults.is_empty() || spec.routes.iter().any(guards_route);
     if !whole_host && !inherited && !own {
         return Vec::new();
@@ -44,6 +44,9 @@ pub(super) fn closed_host(
     let refused = root.spec.virtualhost.as_deref().filter(|_| scope.mode() == Mode::Detached);
     let plain = host_in_doubt(root) || refused.is_some_and(filters_addresses);
     let secure = (plain || refused.is_some_and(guards_host)) && scope.secure() != Secure::Nothing;
+    // A TCP proxy takes the place of this, unless the object that it includes is at fault.
+    let delegated = root.spec.tcpproxy.as_ref().is_some_and(|tcp| tcp.services.is_empty());
+    let secure = secure || (delegated && scope.is_guarded());
     let closed = [(&settings.http, plain), (&settings.https, secure)].into_iter();
     let close = |(listener, _)| {
         let route = Route::new(scope.conditions().clone(), Action::Respond(UNAVAILABLE));

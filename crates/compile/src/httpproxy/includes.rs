@@ -50,7 +50,9 @@ pub(super) fn compile(
             (Ok(matches), Ok(())) => follow(matches, mode),
             (Ok(matches), Err(fault)) => {
                 notes.push(fault);
-                included.dangling.extend((!include.conditions.is_empty()).then_some(matches));
+                // A host left with no route would fall to a wildcard, which lacks its rule.
+                let answers = !include.conditions.is_empty() || scope.is_guarded();
+                included.dangling.extend(answers.then_some(matches));
             }
             (Err(fault), reachable) => {
                 notes.push(fault);

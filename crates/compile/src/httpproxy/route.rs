@@ -45,9 +45,11 @@ pub(super) fn compile(
         forward(context, namespace, written, &matches.path, headers, notes)?
     };
     let globals = &context.settings().globals;
-    let access = access::compile(written, scope.rules(), globals, notes)?;
+    let mut access = access::compile(written, scope.rules(), globals, notes)?;
     if written.services.is_empty() {
         notes.extend(ignored_fields(forwarding_fields(written), "the route has no services"));
+        // Envoy consults the rate limit service only for requests that it forwards.
+        access.rate_limits.global = None;
     }
     let insecure = written.permit_insecure
         && scope.secure() != Secure::Nothing

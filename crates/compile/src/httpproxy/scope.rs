@@ -101,6 +101,11 @@ impl Scope {
         self.secure
     }
 
+    /// Whether the host has an access rule.
+    pub(super) fn is_guarded(&self) -> bool {
+        self.rules().is_some_and(|rules| rules.guarded)
+    }
+
     pub(super) fn rules(&self) -> Option<&HostRules> {
         self.rules.as_deref()
     }

@@ -51,7 +51,8 @@ fn any_sequence_of_events_ends_in_the_bytes_and_status_of_a_cold_start() {
     for seed in 0..seeds {
         let mut generator = Generator(Rng::with_seed(seed));
         let root_namespaces = if seed % 5 == 0 { vec!["a".into()] } else { Vec::new() };
-        let settings = Settings { root_namespaces, ..Settings::default() };
+        let settings =
+            Settings { root_namespaces, globals: generator.globals(), ..Settings::default() };
         let mut live = Harness::new(settings.clone());
         churn(&mut live, &mut generator, 30);
         live.send(vec![Event::Synced]);
@@ -74,14 +75,20 @@ fn any_sequence_of_events_ends_in_the_bytes_and_status_of_a_cold_start() {
     // The comparison means little unless the generator reaches the cases that cross objects.
     assert!(secure_hosts as u64 > seeds);
     for reason in [
+        Reason::CACertificateNotDelegated,
+        Reason::ClientValidationInvalid,
         Reason::DelegationNotPermitted,
         Reason::DuplicateVhost,
+        Reason::ExtensionServiceNotFound,
+        Reason::FallbackNotDelegated,
         Reason::IncludeCreatesCycle,
         Reason::IncludeNotFound,
+        Reason::JWTProviderNotDefined,
         Reason::Orphaned,
         Reason::RootIncludesRoot,
         Reason::SecretNotValid,
         Reason::ServiceUnresolvedReference,
+        Reason::TLSUpstreamValidation,
     ] {
         assert!(reasons.contains(&reason), "no seed led to {reason}");
     }

@@ -148,6 +148,7 @@ impl Pipeline {
         let (revision, class) = match record {
             Record::HttpProxy(proxy) => (proxy.revision, &proxy.class),
             Record::Ingress(ingress) => (ingress.revision, &ingress.class),
+            Record::Extension(extension) => (extension.revision, &None),
             _ => return true,
         };
         let ours = class.as_deref() != Some("other");

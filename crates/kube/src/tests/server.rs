@@ -125,7 +125,11 @@ impl Server {
         let query = request.uri().query().unwrap_or_default();
         let parameter = |name| query.split('&').find_map(|pair| pair.strip_prefix(name));
         let path = request.uri().path();
-        let tail: Vec<_> = path.split_once("/v1/").unwrap_or_default().1.split('/').collect();
+        let tail: Vec<_> = (path.split_once("/v1/").or_else(|| path.split_once("/v1alpha1/")))
+            .unwrap_or_default()
+            .1
+            .split('/')
+            .collect();
         let (prefix, name) = match tail[..] {
             [""] if path == "/readyz" => return reply(200, &json!("ok")),
             [""] => return reply(200, &json!({"resources": [{"name": "httpproxies"}]})),

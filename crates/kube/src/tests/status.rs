@@ -53,6 +53,19 @@ async fn a_verdict_is_written_once_and_not_again_after_a_restart() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_extension_service_gets_a_condition_and_nothing_else() {
+    const EXTENSION: &str = "extensionservices/a/e";
+    let world = World::with(&[EXTENSION]);
+    let replica = world.synced(Options { status_addresses: vec!["::1".into()], ..options() }).await;
+    pass(600.0).await;
+    let written = status(&world, EXTENSION);
+    let mut valid = valid_since(&written["conditions"][0]["lastTransitionTime"], 1);
+    valid["message"] = "Valid ExtensionService".into();
+    assert_eq!(written, json!({"conditions": [valid]}));
+    assert_eq!(replica.status_writes(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn errors_warnings_and_orphans_take_contours_shape() {
     let world = World::with(&[PROXY]);
     let replica = world.synced(options()).await;

@@ -5,13 +5,17 @@ use isoline_api::Event;
 use isoline_base::{Key, Kind, ObjectRef};
 use serde_json::{Value, json};
 
+use crate::compiled::TRUST;
 use crate::harness::CERTIFICATES;
+
+mod policies;
 
 const NAMESPACES: [&str; 4] = ["a", "a", "a", "b"];
 const HOSTS: [&str; 7] = ["x.test", "X.test", "y.test", "z.test", "w.test", "v.test", "*.y.test"];
 const PREFIXES: [&str; 4] = ["/", "/p", "/p/", "/q"];
 const PROXIES: [&str; 5] = ["p1", "p2", "p3", "p4", "p5"];
 const SERVICES: [&str; 2] = ["s1", "s2"];
+const EXTENSIONS: [&str; 2] = ["x1", "x2"];
 const SECRETS: [&str; 2] = ["c1", "c2"];
 
 pub struct Generator(pub Rng);
@@ -33,12 +37,13 @@ impl Edit {
 
 impl Generator {
     pub fn edit(&mut self) -> Edit {
-        let (kind, names, mut manifest): (_, &[_], _) = match self.0.u8(..14) {
+        let (kind, names, mut manifest): (_, &[_], _) = match self.0.u8(..15) {
             0..=4 => (Kind::HttpProxy, &PROXIES, self.proxy()),
             5..=6 => (Kind::Ingress, &["i1", "i2", "i3"], self.ingress()),
             7..=8 => (Kind::Service, &SERVICES, self.service()),
             9..=10 => (Kind::EndpointSlice, &["e1", "e2", "e3"], self.slice()),
             11..=12 => (Kind::Secret, &SECRETS, self.secret()),
+            13 => (Kind::ExtensionService, &EXTENSIONS, self.extension()),
             _ => (Kind::Delegation, &["d1", "d2"], self.delegation()),
         };
         let (namespace, name) = (self.pick(&NAMESPACES), self.pick(names));
@@ -74,7 +79,8 @@ impl Generator {
     fn proxy(&mut self) -> Value {
         let host = |this: &mut Self| {
             let tls = this.sometimes(2, |this| json!({"secretName": this.secret_name()}));
-            json!({"fqdn": this.pick(&HOSTS), "tls": tls})
+            let host = json!({"fqdn": this.pick(&HOSTS), "tls": tls});
+            this.enrich(host, Self::host_policies)
         };
         let include = |this: &mut Self| {
             json!({
@@ -87,6 +93,7 @@ impl Generator {
             "virtualhost": self.sometimes(2, host),
             "includes": self.up_to(3, include),
             "routes": self.up_to(3, Self::route),
+            "tcpproxy": self.sometimes(7, Self::tcp_proxy),
             "ingressClassName": self.sometimes(12, |_| json!("other")),
         }})
     }
@@ -109,7 +116,7 @@ impl Generator {
     fn route(&mut self) -> Value {
         let mut services = self.up_to(1, Self::backend);
         services.push(self.backend());
-        json!({
+        let route = json!({
             "conditions": self.conditions(),
             "services": services,
             "permitInsecure": self.one_in(4),
@@ -123,17 +130,19 @@ impl Generator {
             "retryPolicy": self.sometimes(8, |this| json!({"count": this.0.i8(-1..3)})),
             "requestHeadersPolicy": self.sometimes(6, Self::headers),
             "ipAllowPolicy": self.sometimes(25, |_| json!([{"source": "Peer", "cidr": "10.0.0.0/8"}])),
-        })
+        });
+        self.enrich(route, Self::route_policies)
     }
 
     fn backend(&mut self) -> Value {
-        json!({
+        let backend = json!({
             "name": self.pick(&SERVICES),
             "port": self.pick(&[80, 80, 80, 81]),
             "weight": self.0.u8(..3),
             "protocol": self.sometimes(6, |this| json!(this.pick(&["tls", "h2", "h2c"]))),
             "requestHeadersPolicy": self.sometimes(8, Self::headers),
-        })
+        });
+        self.enrich(backend, Self::backend_policies)
     }
 
     fn headers(&mut self) -> Value {
@@ -168,9 +177,13 @@ impl Generator {
     }
 
     fn service(&mut self) -> Value {
+        // An address, since a name would send Envoy to a resolver.
+        let external = self.sometimes(8, |this| json!(this.pick(&["10.244.9.9", "localhost"])));
         json!({
             "metadata": {"annotations": {"projectcontour.io/max-requests": self.pick(&["0", "0", "7"])}},
             "spec": {
+                "type": if external.is_null() { "ClusterIP" } else { "ExternalName" },
+                "externalName": external,
                 "trafficDistribution": self.sometimes(3, |_| json!("PreferClose")),
                 "ipFamilies": [self.pick(&["IPv4", "IPv4", "IPv6"])],
                 "ports": [
@@ -198,7 +211,10 @@ impl Generator {
         json!({
             "metadata": {"labels": {"kubernetes.io/service-name": self.pick(&SERVICES)}},
             "addressType": family,
-            "ports": [{"name": self.pick(&["http", "http", "web", "other"]), "port": 9000}],
+            "ports": [
+                {"name": self.pick(&["http", "http", "web", "other"]), "port": 9000},
+                {"name": self.pick(&["other", "spare"]), "port": 9001},
+            ],
             "endpoints": pods,
         })
     }
@@ -209,6 +225,8 @@ impl Generator {
         json!({"type": "kubernetes.io/tls", "stringData": {
             "tls.crt": CERTIFICATES[certificate].cert_pem,
             "tls.key": CERTIFICATES[key].key_pem,
+            "ca.crt": self.pick(&[None, Some(&TRUST[0]), Some(&TRUST[0]), Some(&CERTIFICATES[0].cert_pem)]),
+            "crl.pem": self.pick(&[None, Some(&TRUST[1]), Some(&TRUST[1])]),
         }})
     }
 
