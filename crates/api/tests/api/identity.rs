@@ -25,6 +25,7 @@ fn an_object_keeps_its_identity_however_broken_its_content() {
         assert_eq!(decoded.record.kind(), kind);
         match decoded.record {
             Record::HttpProxy(proxy) => assert_eq!(proxy.faults.len(), 2),
+            Record::Extension(extension) => assert_eq!(extension.faults.len(), 1),
             other => assert!(matches!(other, Record::Malformed(..)), "{other:?}"),
         }
     }
