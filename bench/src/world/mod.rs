@@ -55,9 +55,6 @@ impl World {
         let mut world = Self::without_objects(lab, style, size)?;
         let cluster =
             cache::open(lab, &options.isoline, style, size, world._scratch.path()).await?;
-        if !options.measures_isoline() {
-            cluster.apply(include_str!("extension-services.yaml")).await?;
-        }
         world.store = Store::Cluster { writer: Writer::new(&cluster), cluster: cluster.into() };
         Ok(world)
     }
