@@ -81,7 +81,7 @@ impl Table {
             let peer =
                 isoline.and_then(|table| table.rows.iter().find(|r| r.measure.label == label));
             self.cells(row, |column, value| match peer.and_then(|peer| peer.cell(column)?.value) {
-                Some(peer) if peer > 0.0 && unit.is_amount() => {
+                Some(peer) if peer > 0.0 && value >= 0.0 && unit.is_amount() => {
                     format!("{} ({} Isoline's)", unit.show(value), Unit::Ratio.show(value / peer))
                 }
                 _ => unit.show(value),

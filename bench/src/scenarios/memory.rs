@@ -71,8 +71,8 @@ async fn live(world: &World, options: &Options) -> Result<Life> {
     let (fleet, _) = subject.new_fleet(world, options).await?;
     let steady = subject.memory_at_rest().await?.resident;
     let relisted = subject.relist().await? as f64;
-    // No object is under 100 bytes, in any encoding.
-    let least = (100 * world.size() * world.style.kinds().len()) as f64;
+    // Not even a compressed list has an object in under 10 bytes.
+    let least = (10 * world.size() * world.style.kinds().len()) as f64;
     ensure!(relisted > least, "the relist read only {relisted} bytes");
     let Memory { resident, peak } = subject.memory_at_rest().await?;
     fleet.take_tally()?;
