@@ -4,6 +4,7 @@ use isoline_resource::{ResourceId, ResourceType};
 
 use super::hub::Event;
 use super::rejections::{Rejection, shorten};
+use super::scopes::lacks_its_scopes;
 use super::slots::{Slot, SlotSet};
 use super::watch::{Cx, Flight, Watch};
 
@@ -132,7 +133,10 @@ impl Watch {
                 Some(entry) if self.current.contains(slot) => Some(&entry.needs),
                 _ => cx.peer.pins.latest((cx.id, slot)),
             };
-            if needs.is_none_or(|needs| needs.common(&cx.peer.fresh).next().is_none()) {
+            if needs.is_some_and(|needs| lacks_its_scopes(needs, cx)) {
+                // It may never warm, so the next version goes ahead and the last keeps its pins.
+                self.settling.remove(slot);
+            } else if needs.is_none_or(|needs| needs.common(&cx.peer.fresh).next().is_none()) {
                 self.settling.remove(slot);
                 self.replaced(slot, cx);
             }

@@ -4,6 +4,7 @@ use isoline_resource::ResourceType;
 
 use super::offer::Ready;
 use super::peer::Peer;
+use super::slots::SlotSet;
 use super::watch::{Cx, Watch};
 
 impl Watch {
@@ -35,4 +36,12 @@ pub fn is_loading_scopes(watches: &[Watch], peer: &Peer) -> bool {
         || !scopes.dirty.is_empty()
         || !scopes.flights.is_empty()
         || watch(ResourceType::Routes).is_some_and(lacks_a_table)
+}
+
+/// Whether a listener with these `needs` was sent with scopes, and the cache now has none.
+pub fn lacks_its_scopes(needs: &SlotSet, cx: &Cx<'_>) -> bool {
+    let store = &cx.shared.store;
+    cx.peer.asked[ResourceType::Scopes as usize]
+        && store.present(ResourceType::Scopes).is_empty()
+        && needs.iter().any(|need| store.kind(need) == Some(ResourceType::Scopes))
 }

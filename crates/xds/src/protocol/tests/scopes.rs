@@ -130,3 +130,22 @@ fn scopes_that_were_to_follow_a_listener_and_have_all_gone_are_not_answered_as_r
     rig.ask(Scopes, "");
     assert_eq!(rig.poll(), ["srds"]);
 }
+
+#[test]
+fn a_listener_whose_scopes_never_come_releases_no_cluster_of_the_one_before() {
+    let mut rig = Rig::new(SOTW_ADS, "c1, l1:c1");
+    for kind in [Cluster, Listener] {
+        rig.ask(kind, "");
+        rig.poll();
+        rig.ack(kind);
+    }
+    rig.wait(3);
+    rig.publish("r1, k1:r1, l1:k1 r1, -c1");
+    assert_eq!(rig.poll(), ["lds l1"]);
+    rig.publish("l1, -k1, -r1");
+    rig.request(Request { resumed: true, ..Request::new(Scopes) });
+    rig.ack(Listener);
+    assert_eq!(rig.poll(), ["lds l1"]);
+    rig.ack(Listener);
+    assert_eq!(rig.poll(), ["cds"]);
+}
