@@ -100,14 +100,19 @@ impl Authority {
 
     /// A new server and client certificate for these DNS names, IP addresses or URIs.
     pub fn issue(&self, names: &[&str]) -> Result<Certificate> {
-        self.sign(&leaf(names)?)
+        self.sign(&leaf(names)?, &KeyPair::generate()?)
+    }
+
+    /// Like [`issue`](Self::issue), on the only curve that Envoy takes from a TLS 1.2 upstream.
+    pub fn issue_p256(&self, names: &[&str]) -> Result<Certificate> {
+        self.sign(&leaf(names)?, &KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
     }
 
     /// Like [`issue`](Self::issue), but [`revocations`](Self::revocations) lists the certificate.
     pub fn issue_revoked(&self, names: &[&str]) -> Result<Certificate> {
         let mut params = leaf(names)?;
         params.serial_number = Some(REVOKED.into());
-        self.sign(&params)
+        self.sign(&params, &KeyPair::generate()?)
     }
 
     /// Its certificate revocation list, as PEM.
@@ -129,9 +134,8 @@ impl Authority {
         Ok(list.signed_by(&self.issuer)?.pem()?)
     }
 
-    fn sign(&self, params: &CertificateParams) -> Result<Certificate> {
-        let key = KeyPair::generate()?;
-        Ok(Certificate::new(&params.signed_by(&key, &self.issuer)?, &key))
+    fn sign(&self, params: &CertificateParams, key: &KeyPair) -> Result<Certificate> {
+        Ok(Certificate::new(&params.signed_by(key, &self.issuer)?, key))
     }
 }
 

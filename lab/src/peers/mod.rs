@@ -129,14 +129,11 @@ impl Services {
         self.arrivals.lock().get(id).cloned().unwrap_or_default()
     }
 
-    /// The attributes of a span that has `id` among them.
+    /// The attributes of the fullest span that has `id` among them: that of the whole request.
     pub(crate) fn span(&self, id: &str) -> BTreeMap<String, String> {
         let spans = self.spans.lock();
-        spans
-            .iter()
-            .find(|span| span.values().any(|value| value == id))
-            .cloned()
-            .unwrap_or_default()
+        let own = spans.iter().filter(|span| span.values().any(|value| value == id));
+        own.max_by_key(|span| span.len()).cloned().unwrap_or_default()
     }
 }
 

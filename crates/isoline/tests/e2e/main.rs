@@ -4,6 +4,7 @@ mod balance;
 mod cluster;
 mod demo;
 mod faults;
+mod features;
 mod files;
 mod protect;
 mod sharded;

@@ -53,21 +53,28 @@ pub fn object(kind: Kind, id: &str) -> ObjectRef {
 impl Harness {
     /// Before any event.
     pub fn new(settings: Settings) -> Self {
+        Self::rendering(settings, Default::default())
+    }
+
+    pub fn rendering(settings: Settings, envoy: isoline_envoy::Settings) -> Self {
         let cache = Cache::new();
         let mut registry = Registry::default();
-        let pipeline = Pipeline::new(settings, Default::default(), cache.clone(), &mut registry);
+        let pipeline = Pipeline::new(settings, envoy, cache.clone(), &mut registry);
         let (objects, verdicts, fetches) = Default::default();
         Self { pipeline, cache, registry, objects, verdicts, fetches }
     }
 
     /// After a cold start on `events`.
     pub fn started(settings: Settings, events: Vec<Event>) -> Self {
-        let mut harness = Self::new(settings);
-        harness.send(events);
-        harness.send(vec![Event::Synced]);
-        harness.settle();
-        assert!(harness.is_published());
-        harness
+        Self::new(settings).start(events)
+    }
+
+    pub fn start(mut self, events: Vec<Event>) -> Self {
+        self.send(events);
+        self.send(vec![Event::Synced]);
+        self.settle();
+        assert!(self.is_published());
+        self
     }
 
     pub fn with(manifests: &str) -> Self {

@@ -7,6 +7,7 @@ mod objects;
 mod outage;
 mod rejection;
 mod replicas;
+mod rolling;
 mod status;
 mod warming;
 
