@@ -20,10 +20,6 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub async fn start(lab: &'a Lab, options: &'a Options) -> Result<Self> {
-        for binary in [&options.contour, &options.isoline] {
-            let version = finish(lab, Command::new(binary).arg("version")).await?;
-            println!("{}: {}", binary.display(), version.trim());
-        }
         if options.crds.is_none() {
             println!("Without --crds, Isoline's CRDs stand in for Contour's.");
         }
@@ -65,9 +61,9 @@ pub async fn ready(serve: Serve) -> Result<Isoline> {
     Ok(replica)
 }
 
-/// Runs a command to its end, and returns what it printed.
-pub async fn finish(lab: &Lab, command: &mut Command) -> Result<String> {
+/// Runs a command to its end.
+pub async fn finish(lab: &Lab, command: &mut Command) -> Result<()> {
     let finished = lab.spawn("command", command)?.wait().await?;
     ensure!(finished.status.success(), "{command:?} failed: {}", finished.log);
-    Ok(finished.log)
+    Ok(())
 }

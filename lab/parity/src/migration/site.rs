@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use isoline_lab::fixture::Subject;
-use isoline_lab::{Envoy, Isoline, Relay, Tap, eventually};
+use isoline_lab::{Envoy, Isoline, Relay, Tap, User, eventually};
 
 use super::workload::{Beacon, Load};
 use crate::rig::{Rig, finish, ready};
@@ -50,7 +50,9 @@ impl<'a> Site<'a> {
     pub async fn start(rig: &'a Rig<'a>) -> Result<Self> {
         let certificates = rig.lab.dir().join("certificates");
         let mut certgen = Command::new(rig.binary(Subject::Contour));
-        finish(rig.lab, certgen.args(["certgen", "--pem"]).arg(&certificates)).await?;
+        // It wants a cluster even to write files.
+        certgen.args(["certgen", "--kubeconfig"]).arg(rig.cluster.kubeconfig(User::Guest));
+        finish(rig.lab, certgen.arg("--pem").arg(&certificates)).await?;
         let mut site = Self { rig, certificates, pairs: Vec::new(), taps: Vec::new() };
         for _ in 0..2 {
             let replica = site.start_replica(Subject::Contour, &[]).await?;
