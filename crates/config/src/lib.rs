@@ -18,5 +18,6 @@ mod spec;
 
 pub use config::{Balance, Config, Metrics, TlsFiles, Xds};
 pub use error::Error;
-pub use given::{Flags, Given, file_schema, switch};
+pub use given::{FILE_SCHEMA, Flags, Given, switch};
+pub use resolve::{CIPHERS, check_log_format, log_operators};
 pub use spec::{crd, object_path};

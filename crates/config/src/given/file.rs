@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -96,7 +97,9 @@ const HEADER_MATCH: &str =
     "rateLimitService.defaultGlobalRateLimitPolicy.descriptors.entries.requestHeaderValueMatch";
 
 /// The keys of the configuration file, as a JSON schema of their shapes.
-pub fn file_schema() -> Value {
+pub static FILE_SCHEMA: LazyLock<Value> = LazyLock::new(file_schema);
+
+fn file_schema() -> Value {
     let mut schema = json!({"type": "object", "properties": {"server": {"type": "object"}}});
     let mut settings = SCHEMA.clone();
     for (key, setting) in KEYS {
@@ -139,7 +142,7 @@ pub fn setting_of(key: &str) -> &str {
 /// Adds the file's values to `settings`.
 pub fn read(path: &Path, settings: &mut Node) -> Result<(), Error> {
     let bytes = load(path).map_err(|error| Error::Read(path.into(), error))?;
-    let mut file = yaml::read(&bytes, &file_schema(), Origin::File(&path.to_string_lossy()))?;
+    let mut file = yaml::read(&bytes, &FILE_SCHEMA, Origin::File(&path.to_string_lossy()))?;
     for (key, setting) in KEYS {
         if let Some(value) = file.remove(key) {
             settings.insert(setting, value);

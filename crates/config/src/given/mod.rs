@@ -13,7 +13,7 @@ use isoline_base::Key;
 use isoline_kube::Access;
 use serde_json::Value;
 
-pub use self::file::file_schema;
+pub use self::file::FILE_SCHEMA;
 use self::flag_table::{Flag, NAMESPACE};
 pub use self::flags::{Flags, switch};
 use self::node::Node;

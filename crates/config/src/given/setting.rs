@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use isoline_base::Key;
-use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -157,10 +156,9 @@ impl<'a> Setting<'a> {
         }
     }
 
-    /// All of it, as a part of an HTTPProxy.
-    pub fn decode<T: JsonSchema + DeserializeOwned>(&self) -> Result<T, Error> {
-        let json = self.json(&isoline_api::structural_schema::<T>())?;
-        T::deserialize(json).map_err(|error| self.fault(error))
+    /// All of it, as the part of an HTTPProxy that `schema` describes.
+    pub fn decode<T: DeserializeOwned>(&self, schema: &Value) -> Result<T, Error> {
+        T::deserialize(self.json(schema)?).map_err(|error| self.fault(error))
     }
 
     fn json(&self, schema: &Value) -> Result<Value, Error> {

@@ -7,6 +7,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_saphyr::Error::{MultipleDocuments, Unexpected};
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
 use super::node::Node;
@@ -24,10 +25,25 @@ pub enum Origin<'a> {
 
 pub fn read(bytes: &[u8], schema: &Value, origin: Origin<'_>) -> Result<Node, Error> {
     let mut reader = Reader { origin, root: schema, unknown: None, misshapen: None };
+    let mut first = None;
     let read = serde_saphyr::with_deserializer_from_reader(bytes, |input| {
-        Seed { reader: &mut reader, schema, path: String::new(), line: 1 }.deserialize(input)
+        first = Seed { reader: &mut reader, schema, path: String::new(), line: 1 }
+            .deserialize(input)?;
+        Ok(())
     });
-    read.map(Option::unwrap_or_default).map_err(|error| reader.explain(error.without_snippet()))
+    match read.as_ref().map_err(serde_saphyr::Error::without_snippet) {
+        // Templates often end with `---`.
+        Err(MultipleDocuments { .. }) if full_documents(bytes) == usize::from(first.is_some()) => {}
+        Err(error) => return Err(reader.explain(error, bytes)),
+        Ok(()) => {}
+    }
+    Ok(first.unwrap_or_default())
+}
+
+/// How many documents are not empty, up to two.
+fn full_documents(mut bytes: &[u8]) -> usize {
+    let documents = serde_saphyr::read::<_, Option<de::IgnoredAny>>(&mut bytes);
+    documents.filter(|document| !matches!(document, Ok(None))).take(2).count()
 }
 
 struct Reader<'a> {
@@ -47,10 +63,12 @@ impl Reader<'_> {
         }
     }
 
-    fn explain(self, error: &serde_saphyr::Error) -> Error {
-        use serde_saphyr::Error::{MultipleDocuments, Unexpected};
-        let place = self.place("", error.location().map_or(1, |location| location.line()));
+    fn explain(self, error: &serde_saphyr::Error, bytes: &[u8]) -> Error {
+        let line = error.location().map_or(1, |location| location.line());
+        let (place, text) = (self.place("", line), String::from_utf8_lossy(bytes));
+        let is_pasted = (1..).zip(text.lines()).any(|it| it.0 == line && it.1.contains('\u{a0}'));
         let problem = match (self.unknown, self.misshapen, error) {
+            _ if is_pasted => "replace the no-break space (U+00A0) with an ordinary one".into(),
             (Some(error), ..) | (_, Some(error), Unexpected { .. }) => return error,
             (.., MultipleDocuments { .. }) => "a second document starts here; join the two".into(),
             _ => error.render_with_formatter(&UserMessageFormatter).replace('\n', " "),

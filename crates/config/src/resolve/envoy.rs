@@ -36,7 +36,7 @@ pub fn settings(root: Setting<'_>, ports: &Ports) -> Result<Settings, Error> {
         admin_port: ports.envoy_admin,
         turnover: turnover(root)?,
         layout: root.at("isoline.envoyLayout").choice(&layouts)?.unwrap_or_default(),
-        sockets: sockets(envoy.at("listener"))?,
+        sockets: sockets(envoy.at("listener"), ports)?,
         http: http(envoy)?,
         tls: tls::parameters(envoy.at("listener.tls"))?,
         access_log: access_log::settings(envoy.at("logging"))?,
@@ -61,14 +61,19 @@ fn turnover(root: Setting<'_>) -> Result<Turnover, Error> {
     Ok(turnover)
 }
 
-fn sockets(listener: Setting<'_>) -> Result<Sockets, Error> {
-    let mark = |name| listener.at("socketOptions").at(name).integer(0..=u8::MAX);
+fn sockets(listener: Setting<'_>, ports: &Ports) -> Result<Sockets, Error> {
+    let class = listener.at("socketOptions.trafficClass");
+    let traffic_class = class.integer(0..=u8::MAX)?.unwrap_or_default();
+    // Envoy would drop an IPv4 listener over it, and still turn ready.
+    if traffic_class != 0 && (ports.envoy_http.is_ipv4() || ports.envoy_https.is_ipv4()) {
+        return Err(class.fault("needs IPv6 addresses, such as ::, for Envoy's HTTP and HTTPS"));
+    }
     Ok(Sockets {
         proxy_protocol: listener.at("useProxyProtocol").flag()?,
         exact_balance: listener.at("connectionBalancer").choice(&[("exact", ())])?.is_some(),
         buffer_limit: limit(listener.at("per-connection-buffer-limit-bytes"))?,
-        tos: mark("tos")?.unwrap_or_default(),
-        traffic_class: mark("trafficClass")?.unwrap_or_default(),
+        tos: listener.at("socketOptions.tos").integer(0..=u8::MAX)?.unwrap_or_default(),
+        traffic_class,
         max_connections: limit(listener.at("maxConnectionsPerListener"))?,
     })
 }

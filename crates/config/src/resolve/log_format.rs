@@ -53,7 +53,7 @@ const REQUIRED: [(&str, Check); 7] = [
     ("UPSTREAM_FILTER_STATE", filter_state),
 ];
 
-/// The operators that Contour allows.
+/// The operators that an access log may use, which are Contour's.
 pub fn operators<'a>() -> impl Iterator<Item = &'a str> {
     PLAIN.split(' ').chain(OPTIONAL.iter().chain(&REQUIRED).map(|(name, _)| *name))
 }
@@ -123,10 +123,11 @@ fn server_name(options: &str) -> Result<(), String> {
 }
 
 fn headers(names: &str) -> Result<(), String> {
-    if names.matches('?').count() > 1 || names.contains(['\0', '\r', '\n']) {
+    if names.matches('?').count() > 1 {
         return Err("expected a header's name, or two with ? between them".into());
     }
-    Ok(())
+    let mut names = names.split('?').filter(|name| !name.is_empty());
+    names.try_for_each(isoline_vet::match_header_name).map_err(|error| error.to_string())
 }
 
 fn metadata(path: &str) -> Result<(), String> {

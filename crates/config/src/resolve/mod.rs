@@ -9,7 +9,9 @@ mod routing;
 mod tls;
 
 pub use self::cluster::access;
+pub use self::log_format::{check as check_log_format, operators as log_operators};
 use self::ports::Ports;
+pub use self::tls::CIPHERS;
 use crate::given::Setting;
 use crate::{Balance, Config, Error, Given, Metrics, Xds};
 

@@ -10,6 +10,7 @@ use super::cluster::namespaces;
 use super::ports::Ports;
 use crate::Error;
 use crate::given::{Setting, choose};
+use crate::spec::SCHEMA;
 
 const EXTENSION_VERSION: &str = "projectcontour.io/v1alpha1";
 /// Contour's, of which Isoline reads only the first.
@@ -114,18 +115,21 @@ fn authorization((section, server): (Setting<'_>, Key)) -> Result<Authorization,
     section.at("extensionRef.apiVersion").choice(&[(EXTENSION_VERSION, ())])?;
     let Key { namespace, name } = server;
     let reference = ExtensionRef { namespace, name, ..ExtensionRef::default() };
-    Ok(Authorization { extension_ref: Some(reference.into()), ..section.decode()? })
+    let written = section.decode(&SCHEMA["properties"]["globalExtAuth"])?;
+    Ok(Authorization { extension_ref: Some(reference.into()), ..written })
 }
 
 fn rate_limits((section, extension): (Setting<'_>, Key)) -> Result<GlobalRateLimits, Error> {
-    let policy = section.at("defaultGlobalRateLimitPolicy");
+    const POLICY: &str = "defaultGlobalRateLimitPolicy";
+    let (policy, schema) =
+        (section.at(POLICY), &SCHEMA["properties"]["rateLimitService"]["properties"][POLICY]);
     Ok(GlobalRateLimits {
         extension,
         domain: section.at("domain").text().into(),
         fail_open: section.at("failOpen").flag()?,
         response_headers: section.at("enableXRateLimitHeaders").flag()?,
         resource_exhausted: section.at("enableResourceExhaustedCode").flag()?,
-        default_policy: policy.exists().then(|| policy.decode()).transpose()?,
+        default_policy: policy.exists().then(|| policy.decode(schema)).transpose()?,
     })
 }
 

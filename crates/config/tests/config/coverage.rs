@@ -4,47 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{command, effect, with_file, with_object};
 
-/// Every setting must take two of these, and tell them apart.
-const TEXTS: &[&str] = &[
-    "x",
-    "y",
-    "",
-    "10.0.0.1",
-    "10.0.0.2",
-    "3s",
-    "4s",
-    "1.2",
-    "1.3",
-    "0.01",
-    "0.02",
-    "7",
-    "9",
-    "a\n",
-    "b\n",
-    "method",
-    "path",
-    "envoy",
-    "json",
-    "info",
-    "error",
-    "gzip",
-    "zstd",
-    "v4",
-    "v6",
-    "exact",
-    "overwrite",
-    "pass_through",
-    "HTTP/1.1",
-    "HTTP/2",
-    "AES128-SHA",
-    "AES256-SHA",
-    "standard",
-    "sharded",
-    "extensionservices",
-    "true",
-    "false",
-    "0",
-];
+/// Every setting must tell apart the first two of these that it takes. Those that most take come first.
+const TEXTS: &str = "7 9 true false 3s 4s 10.0.0.1 10.0.0.2 1.2 1.3 0.01 0.02 a\n b\n method path \
+    envoy json info error gzip zstd v4 v6 exact overwrite pass_through HTTP/1.1 HTTP/2 AES128-SHA \
+    AES256-SHA standard sharded extensionservices ";
 
 const DESCRIPTORS: &str = "
     descriptors: [{entries: [
@@ -78,6 +41,8 @@ const OBJECT: &str = "
 httpproxy: {fallbackCertificate: {namespace: a, name: b}}
 metrics: {port: 1, tls: {certFile: c, keyFile: k}}
 envoy:
+  http: {address: '::'}
+  https: {address: '::'}
   clientCertificate: {namespace: a, name: b}
   metrics: {port: 2, tls: {certFile: c, keyFile: k}}
   omEnforcedHealth: {port: 3}
@@ -127,24 +92,30 @@ fn variants(base: &Value, path: &[String], value: &Value) -> Vec<Value> {
     all
 }
 
-/// The leaves of `schema` for which no two values give different configurations.
+/// The leaves of `schema` for which two valid values give the same configuration, on each of `bases`.
 fn idle_leaves(
     schema: &Value,
     bases: &[Value],
-    resolve: impl Fn(&Value) -> Option<String>,
+    resolve: impl Fn(&str) -> Option<String>,
 ) -> Vec<String> {
     let mut paths = Vec::new();
     leaves(schema, &[], &mut paths);
-    let values: Vec<_> = TEXTS.iter().map(|text| json!(text)).collect();
     let has_effect = |path: &[String], base: &Value| {
-        (0..variants(base, path, &Value::Null).len()).any(|place| {
-            let mut effects =
-                values.iter().filter_map(|it| resolve(&variants(base, path, it)[place]));
-            effects.next().is_some_and(|first| effects.any(|other| other != first))
+        // Descriptors are slow to read, and no other setting needs them.
+        let mut base = base.clone();
+        base.as_object_mut().unwrap().retain(|key, _| key != "rateLimitService" || *key == path[0]);
+        variants(&base, path, &json!("BLANK")).iter().map(Value::to_string).any(|form| {
+            let filled = TEXTS
+                .split(' ')
+                .map(|text| form.replace("BLANK", &text.escape_debug().to_string()));
+            let mut effects = filled.filter_map(|document| resolve(&document));
+            effects.next().zip(effects.next()).is_some_and(|(one, other)| one != other)
         })
     };
     paths.retain(|path| !bases.iter().any(|base| has_effect(path, base)));
-    paths.iter().map(|path| path.join(".")).collect()
+    let mut idle: Vec<_> = paths.iter().map(|path| path.join(".")).collect();
+    idle.sort();
+    idle
 }
 
 fn base(yaml: &str) -> Value {
@@ -157,13 +128,14 @@ const REMOTE_ADDRESS: &str =
 
 #[test]
 fn every_key_of_the_file_has_an_effect() {
-    let (base, resolve) = (base(FILE), |file: &Value| with_file(file.to_string(), ""));
-    assert!(effect(resolve(&base).unwrap()).contains("remote_address: Some"));
+    let (base, resolve) = (base(FILE), |file: &str| {
+        with_file(file, "--envoy-service-http-address=:: --envoy-service-https-address=::")
+    });
+    assert!(effect(resolve(&base.to_string()).unwrap()).contains("remote_address: Some"));
     let bases = [base, json!({"accesslog-format": "json"})];
-    let idle =
-        idle_leaves(&isoline_config::file_schema(), &bases, |it| resolve(it).ok().map(effect));
+    let idle = idle_leaves(&isoline_config::FILE_SCHEMA, &bases, |it| resolve(it).ok().map(effect));
     let [name, namespace] = ["gateway.gatewayRef.name", "gateway.gatewayRef.namespace"];
-    assert_eq!(sorted(idle), ["featureFlags.[]", name, namespace, REMOTE_ADDRESS, "server"]);
+    assert_eq!(idle, ["featureFlags.[]", name, namespace, REMOTE_ADDRESS, "server"]);
 }
 
 #[test]
@@ -173,10 +145,12 @@ fn every_field_of_a_contour_configuration_has_an_effect() {
     let base = base(OBJECT);
     assert!(effect(with_object(&base, "").unwrap()).contains("remote_address: Some"));
     let bases = [base, json!({"envoy": {"logging": {"accessLogFormat": "json"}}})];
-    let idle = idle_leaves(schema, &bases, |spec| with_object(spec, "").ok().map(effect));
+    let idle = idle_leaves(schema, &bases, |spec| {
+        with_object(&spec.parse().unwrap(), "").ok().map(effect)
+    });
     let [name, namespace] = ["gateway.gatewayRef.name", "gateway.gatewayRef.namespace"];
     let only_one_value = "globalExtAuth.extensionRef.apiVersion";
-    assert_eq!(sorted(idle), ["featureFlags.[]", name, namespace, only_one_value, REMOTE_ADDRESS]);
+    assert_eq!(idle, ["featureFlags.[]", name, namespace, only_one_value, REMOTE_ADDRESS]);
 }
 
 #[test]
@@ -184,17 +158,12 @@ fn every_flag_has_an_effect() {
     let file = "{omEnforcedHealthListener: {port: 3}, timeouts: {max-connection-duration: 1h}}";
     let usual = effect(with_file(file, "").unwrap());
     for flag in command().get_arguments().filter_map(|flag| flag.get_long()) {
-        let changes = |text: &&str| {
+        let changes = |text: &str| {
             let takes_it = command().try_get_matches_from([format!("--{flag}={text}")]).is_ok();
             let config = || with_file(file, &format!("--{flag}={text}"));
             takes_it && config().is_ok_and(|config| effect(config) != usual)
         };
         let chooses_the_source = ["config-path", "contour-config-name"].contains(&flag);
-        assert!(chooses_the_source || TEXTS.iter().any(changes), "--{flag} changes nothing");
+        assert!(chooses_the_source || TEXTS.split(' ').any(changes), "--{flag} changes nothing");
     }
-}
-
-fn sorted(mut paths: Vec<String>) -> Vec<String> {
-    paths.sort();
-    paths
 }

@@ -46,6 +46,7 @@ fn a_bad_value_gets_its_key_its_line_and_what_would_do() {
         ("listener: {http2-max-concurrent-streams: 2147483648}", &["from 1 to 2147483647"]),
         ("listener: {max-requests-per-connection: 0}", &["from 1 to"]),
         ("listener: {socket-options: {tos: 256}}", &["listener.socket-options.tos", "0 to 255"]),
+        ("listener: {socket-options: {traffic-class: 1}}", &["traffic-class", "IPv6"]),
         ("network: {num-trusted-hops: 1.5}", &["whole number"]),
         ("default-http-versions: [http/3]", &["default-http-versions[0]", "HTTP/1.1, HTTP/2"]),
         ("json-fields: [user_agnet]", &["json-fields[0]", "`user_agent`"]),
@@ -90,9 +91,11 @@ fn a_file_of_the_wrong_shape_says_where() {
         ("debug: true\ntls: 1.2", &["line 2: tls: expected keys"][..]),
         ("json-fields: method", &["line 1: json-fields: expected a list"]),
         ("debug: [true]", &["line 1: debug: expected a single value"]),
+        ("debug:\u{a0}true", &["line 1", "no-break space"]),
         ("- debug", &["line 1: expected keys"]),
         ("debug: true\ndebug: false", &["line 2", "debug"]),
         ("debug: true\n---\nincluster: true", &["line 3", "second document"]),
+        ("---\n---\nincluster: true", &["second document"]),
         ("tls:\n\tcipher-suites: []", &["c.yaml, line 2"]),
     ] {
         says(with_file(file, ""), parts);
@@ -110,6 +113,7 @@ fn a_format_string_that_envoy_would_refuse_is_refused() {
         ("%REQ(a%", "expected %NAME%"),
         ("%REQ%", "needs an argument"),
         ("%REQ(a?b?c)%", "or two"),
+        ("%RESP(a:b)%", "cannot contain ':'"),
         ("%REQ(a):99999999999999999999%", "expected %NAME%"),
         ("%DURATION(x)%", "no argument"),
         ("%START_TIME(%s):3%", "no length"),

@@ -43,7 +43,10 @@ impl Source {
             });
             return Ok(Self::Files(files));
         }
-        let cluster = Cluster::connect(config.cluster.clone(), registry).await?;
+        let mut cluster = Cluster::connect(config.cluster.clone(), registry).await?;
+        if config.compile.globals.disable_extension_services {
+            cluster = cluster.without_extension_services();
+        }
         let handle = cluster.handle();
         let running = cluster.run(sink, shutdown.clone());
         tasks.spawn(async { Ok(running.await?) });

@@ -2,6 +2,7 @@
 
 mod balance;
 mod cluster;
+mod config;
 mod demo;
 mod faults;
 mod features;
