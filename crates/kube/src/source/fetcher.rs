@@ -107,6 +107,8 @@ impl Fetcher {
         let (mut reads, mut list) = (JoinSet::new(), JoinSet::new());
         let mut rate = Rate::new(Some(READS_A_SECOND), Some(READS_AT_ONCE));
         loop {
+            // A list that failed has put its keys back, and they are owed a list again.
+            list.try_join_next();
             let may_read = {
                 let mut wanted = self.wanted.lock();
                 if list.is_empty()
