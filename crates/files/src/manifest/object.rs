@@ -119,6 +119,11 @@ fn with_faults(mut record: Record, mut faults: Vec<FieldFault>) -> Record {
             Arc::make_mut(proxy).faults = faults.into();
             record
         }
+        Record::Extension(extension) => {
+            faults.extend_from_slice(&extension.faults);
+            Arc::make_mut(extension).faults = faults.into();
+            record
+        }
         _ => Record::Malformed(record.kind(), faults.swap_remove(0)),
     }
 }
@@ -126,6 +131,7 @@ fn with_faults(mut record: Record, mut faults: Vec<FieldFault>) -> Record {
 fn faults_of(record: &Record) -> &[FieldFault] {
     match record {
         Record::HttpProxy(proxy) => &proxy.faults,
+        Record::Extension(extension) => &extension.faults,
         Record::Malformed(_, fault) => std::slice::from_ref(fault),
         _ => &[],
     }

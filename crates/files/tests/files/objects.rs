@@ -8,6 +8,7 @@ fn read(text: &str) -> (Vec<bool>, Vec<String>) {
     let parsed = parse(text.as_bytes()).unwrap();
     let sound = parsed.objects.iter().map(|object| match &object.record {
         Record::HttpProxy(proxy) => proxy.faults.is_empty(),
+        Record::Extension(extension) => extension.faults.is_empty(),
         other => !matches!(other, Record::Malformed(..)),
     });
     (sound.collect(), parsed.warnings.iter().map(ToString::to_string).collect())
@@ -59,6 +60,15 @@ fn a_broken_object_is_reported_at_its_field_and_harms_no_other() {
     let warning =
         "line 8: HTTPProxy default/a: spec.routes[1].services[0].name: must be a string, not false";
     assert_eq!(read(&text), (vec![false, true], vec![warning.into()]));
+}
+
+#[test]
+fn a_broken_extension_is_reported_at_its_field_and_kept_as_invalid() {
+    let text = object("projectcontour.io/v1", "ExtensionService", "spec:\n  protocl: h2c\n");
+    let warnings = read(&text).1;
+    assert!(warnings[1].starts_with("line 5: ExtensionService default/a: spec.protocl"));
+    let record = &parse(text.as_bytes()).unwrap().objects[0].record;
+    assert!(matches!(record, Record::Extension(it) if it.faults.len() == 2), "{record:?}");
 }
 
 #[test]
