@@ -1754,6 +1754,7 @@ spec:
           status:
             default:
               currentStatus: NotReconciled
+              description: Waiting for controller
             description: The verdict on an HTTPProxy.
             properties:
               conditions:

@@ -13,7 +13,10 @@ const QUALIFIED_NAME: &str = concat!(
 
 objects! {
     /// The verdict on an HTTPProxy.
-    #[schemars(extend("default" = {"currentStatus": "NotReconciled"}))]
+    #[schemars(extend("default" = {
+        "currentStatus": "NotReconciled",
+        "description": "Waiting for controller",
+    }))]
     pub struct HttpProxyStatus {
         /// `valid`, `invalid` or `orphaned`; `NotReconciled` until a controller has seen it.
         pub current_status: Str,

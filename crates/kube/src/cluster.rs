@@ -71,6 +71,16 @@ impl Handle {
         self.api.metrics.watch_age()
     }
 
+    /// Whether this replica is the one that writes status.
+    pub fn is_leading(&self) -> bool {
+        self.api.metrics.leader.get() == 1
+    }
+
+    /// Has `timer` told of each status update: the kind, whether it failed, and how long it took.
+    pub fn on_status_write(&self, timer: impl Fn(Kind, bool, Duration) + Send + 'static) {
+        self.api.metrics.contour.set_timer(Box::new(timer));
+    }
+
     /// The text that replicas share on this Lease.
     pub fn note(&self, lease: Key) -> Note {
         Note::new(self.api.clone(), lease)

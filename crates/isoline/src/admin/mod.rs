@@ -1,5 +1,6 @@
 //! Isoline's own HTTP pages: health, metrics and debugging.
 
+mod metrics;
 mod profile;
 mod resources;
 
@@ -15,12 +16,12 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use isoline_xds::Cache;
-use prometheus_client::encoding::text;
-use prometheus_client::registry::Registry;
+use prometheus_client::encoding::prometheus_text;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use self::metrics::MetricsPage;
+
 const PLAIN: &str = "text/plain; charset=utf-8";
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Body = Full<Bytes>;
 
@@ -33,7 +34,7 @@ pub enum Pages {
 }
 
 pub struct Admin {
-    pub registry: Registry,
+    pub metrics: MetricsPage,
     pub cache: Cache,
     pub ready: Arc<AtomicBool>,
 }
@@ -76,9 +77,8 @@ impl Admin {
                 plain(StatusCode::SERVICE_UNAVAILABLE, "not serving xDS")
             }),
             (Pages::Metrics, "/metrics") => {
-                let mut body = String::new();
-                Some(match text::encode(&mut body, &self.registry) {
-                    Ok(()) => respond(StatusCode::OK, OPEN_METRICS, body),
+                Some(match tokio::task::block_in_place(|| self.metrics.render()) {
+                    Ok(page) => respond(StatusCode::OK, prometheus_text::CONTENT_TYPE, page),
                     Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
                 })
             }

@@ -1,5 +1,6 @@
 //! From a source's events to resources in the cache, with no I/O and no threads of its own.
 
+mod contour;
 mod extensions;
 mod inbox;
 mod intake;
@@ -18,6 +19,7 @@ use isoline_model::Report;
 use isoline_xds::{Cache, Rejection};
 use prometheus_client::registry::Registry;
 
+pub use self::contour::ContourMetrics;
 use self::inbox::{Batch, Inbox};
 use self::intake::Intake;
 use self::lane::Lane;
@@ -30,6 +32,7 @@ pub struct Pipeline {
     compiler: Compiler,
     renderer: Renderer,
     verdicts: Verdicts,
+    contour: Arc<ContourMetrics>,
     cache: Cache,
     published: bool,
 }
@@ -62,6 +65,7 @@ impl Pipeline {
             compiler: Compiler::new(compile.clone()),
             renderer: Renderer::new(render),
             verdicts: Verdicts::new(metrics.clone()),
+            contour: Arc::new(ContourMetrics::register(registry)),
             intake: Arc::new(Intake { settings: compile, lane, inbox, metrics }),
             cache,
             published: false,
@@ -77,6 +81,11 @@ impl Pipeline {
     pub fn hearsay(&self) -> impl Fn(Vec<Rejection>) + use<> {
         let inbox = self.intake.inbox.clone();
         move |rejections| inbox.note_hearsay(rejections)
+    }
+
+    /// The metrics that go by Contour's names.
+    pub fn contour_metrics(&self) -> Arc<ContourMetrics> {
+        self.contour.clone()
     }
 
     /// Whether the cache has been filled. Until then it is empty, never partial.
@@ -98,29 +107,40 @@ impl Pipeline {
         }
         let Batch { rejections_changed, secret_bytes, since, .. } = batch;
         for event in batch.into_events() {
+            self.contour.note_event(&event);
             self.compiler.apply(event);
         }
         let isoline_compile::Output { delta, mut reports, fetch, compiled, secrets_dropped } =
             self.compiler.settle();
+        let compiling = started.elapsed();
         let Intake { inbox, metrics, .. } = &*self.intake;
         inbox.release_secrets(secret_bytes);
         metrics.compiled.inc_by(compiled as u64);
         metrics.count_dropped(Kind::Secret, secrets_dropped);
-        self.compiler.held().for_each(|(kind, count)| metrics.set_held(kind, count));
+        for (kind, count) in self.compiler.held() {
+            metrics.set_held(kind, count);
+            self.contour.set_held(kind, count);
+        }
         self.renderer.apply(&delta);
         let was_published = self.published;
         self.published |= self.compiler.is_complete();
         if self.published {
             self.publish(since.unwrap_or(started));
         }
-        // An object may have come to use a rejected resource, or stopped using it.
         let model_changed = !delta.added.is_empty() || !delta.removed.is_empty();
+        if self.published && (compiled > 0 || !reports.is_empty() || !was_published) {
+            self.contour.count_build(compiling, started.elapsed().saturating_sub(compiling));
+        }
+        // An object may have come to use a rejected resource, or stopped using it.
         if self.published && (rejections_changed || model_changed || !was_published) {
             let affected = self.verdicts.blame(&self.cache.rejections(), &self.renderer);
             let fresh = |object| Report { verdict: self.compiler.verdict(&object), object };
             reports.extend(affected.into_iter().map(fresh));
         }
-        reports.iter_mut().for_each(|report| self.verdicts.complete(report));
+        for report in &mut reports {
+            self.verdicts.complete(report);
+            self.contour.note_report(report);
+        }
         self.intake.metrics.step_seconds.observe(started.elapsed().as_secs_f64());
         Step { reports, fetch, compiled }
     }

@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use self::balance::Balancing;
 use self::port::{Port, PortError};
 use self::source::Source;
-use crate::admin::Admin;
+use crate::admin::{Admin, MetricsPage};
 use crate::logging::Verbosity;
 use crate::pipeline::Pipeline;
 
@@ -132,9 +132,17 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
         tokio::spawn(hearsay::run(cluster, election, cache.clone(), pipeline.hearsay()));
     }
     let balancing = Balancing::new(&config.balance, server.fleet(), electorate, &mut registry);
+    let (contour, cluster) = (pipeline.contour_metrics(), source.cluster());
+    if let Some(cluster) = &cluster {
+        let contour = contour.clone();
+        cluster.on_status_write(move |kind, failed, took| {
+            contour.time_status_write(kind, failed, took);
+        });
+    }
+    let metrics = MetricsPage { registry, contour, cluster, per_host: config.metrics.per_host };
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
 
-    let admin = Arc::new(Admin { registry, cache, ready: ready.clone() });
+    let admin = Arc::new(Admin { metrics, cache, ready: ready.clone() });
     for port in admin_ports {
         tokio::spawn(port.serve(admin.clone()));
     }

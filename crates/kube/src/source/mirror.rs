@@ -127,7 +127,9 @@ impl Mirror {
             self.deleted(decoded.key);
             return Some(decoded.resource_version);
         }
-        self.known.insert(decoded.key.clone(), Stamp::seen(&decoded.resource_version));
+        let before = self.known.insert(decoded.key.clone(), Stamp::seen(&decoded.resource_version));
+        let operation = if before.is_some() { "update" } else { "add" };
+        self.metrics.contour.count_operation(self.kind, operation);
         // The board must know the object before a verdict on it can come back.
         let object = ObjectRef::new(self.kind, decoded.key);
         self.board.observe(&object, decoded.revision, json, self.on_complete.is_none());
@@ -199,6 +201,7 @@ impl Consumer for Mirror {
     fn deleted(&mut self, key: Key) {
         if self.known.remove(&key).is_some() {
             let object = ObjectRef::new(self.kind, key);
+            self.metrics.contour.count_operation(self.kind, "delete");
             self.board.forget(&object);
             self.push(Event::Delete(object));
         }

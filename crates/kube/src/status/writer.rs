@@ -8,6 +8,7 @@ use isoline_api::Sink;
 use isoline_base::Revision;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::Board;
 use super::board::Job;
@@ -15,6 +16,7 @@ use super::shape::{Document, Observed};
 use crate::api::{Api, Fault, Resource};
 use crate::backoff::Backoff;
 use crate::election::Mandate;
+use crate::metrics::Write;
 use crate::rate::Rate;
 
 const CONCURRENCY: usize = 16;
@@ -79,14 +81,15 @@ impl Writer {
     }
 
     async fn carry_out(self, job: Job) {
+        let started = Instant::now();
         let outcome = self.write(&job).await;
-        let (label, found) = match outcome {
-            Outcome::Written(observed) => ("written", Ok(Some(observed))),
-            Outcome::Skipped(observed) => ("skipped", Ok(observed)),
-            Outcome::Conflict => ("conflict", Err(())),
-            Outcome::Failed(..) | Outcome::Deposed => ("failed", Err(())),
+        let (ending, found) = match outcome {
+            Outcome::Written(observed) => (Write::Written, Ok(Some(observed))),
+            Outcome::Skipped(observed) => (Write::Skipped, Ok(observed)),
+            Outcome::Conflict => (Write::Conflict, Err(())),
+            Outcome::Failed(..) | Outcome::Deposed => (Write::Failed, Err(())),
         };
-        self.api.metrics.count_write(job.object.kind, label);
+        self.api.metrics.count_write(job.object.kind, ending, started.elapsed());
         self.board.finish(&job, found);
         if let Outcome::Failed(verb, resource, fault) = outcome {
             self.api.complain(verb, &resource, &fault);

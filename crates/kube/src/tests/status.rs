@@ -185,6 +185,11 @@ async fn a_write_stays_pending_through_every_kind_of_failure() {
     assert_eq!(replica.metric("isoline_status_pending"), 0.0);
     assert_eq!(replica.metric(r#"outcome="conflict""#), 1.0);
     assert_eq!(replica.metric("isoline_status_writes"), replica.status_writes() as f64 + 2.0);
+    let contour = |name: &str| replica.metric(&format!("contour_status_update_{name}"));
+    assert_eq!(contour("conflict_total"), 1.0);
+    assert_eq!(contour("failed_total"), replica.metric(r#"outcome="failed""#));
+    assert_eq!(contour("success_total"), 1.0);
+    assert_eq!(contour("total"), contour("success_total") + contour("failed_total"));
 }
 
 #[tokio::test(start_paused = true)]

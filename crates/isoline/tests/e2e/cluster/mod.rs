@@ -2,7 +2,9 @@
 //!
 //! An API server takes seconds to start, so each test walks through several steps.
 
+mod crds;
 mod lifecycle;
+mod metrics;
 mod requests;
 mod scope;
 mod startup;

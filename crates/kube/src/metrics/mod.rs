@@ -1,5 +1,7 @@
 //! What this crate counts.
 
+mod contour;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -13,7 +15,18 @@ use prometheus_client::metrics::{MetricType, counter::Counter, family::Family, g
 use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
+use self::contour::ContourMetrics;
+
 type Counters<const LABELS: usize> = Family<[(&'static str, &'static str); LABELS], Counter>;
+
+/// How an attempt to write a status ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Write {
+    Written,
+    Skipped,
+    Conflict,
+    Failed,
+}
 
 /// Clones share their values.
 #[derive(Clone, Default)]
@@ -24,19 +37,22 @@ pub(crate) struct Metrics {
     writes: Counters<2>,
     pub(crate) pending: Gauge,
     pub(crate) leader: Gauge,
+    pub(crate) contour: ContourMetrics,
     ages: WatchAges,
 }
 
 impl Metrics {
     pub(crate) fn register(registry: &mut Registry) -> Self {
         let metrics = Self::default();
-        let Self { faults, lists, unreadable, writes, pending, leader, ages } = metrics.clone();
+        let Self { faults, lists, unreadable, writes, pending, leader, contour, ages } =
+            metrics.clone();
         registry.register("isoline_kube_faults", "Failed requests to the API server", faults);
         registry.register("isoline_kube_lists", "Lists read to their end", lists);
         registry.register("isoline_kube_unreadable_objects", "Objects skipped", unreadable);
         registry.register("isoline_status_writes", "Attempts to write a status", writes);
         registry.register("isoline_status_pending", "Statuses that wait to be written", pending);
         registry.register("isoline_leader", "Whether this replica writes status", leader);
+        contour.register(registry);
         registry.register_collector(Box::new(ages));
         metrics
     }
@@ -53,8 +69,15 @@ impl Metrics {
         self.unreadable.get_or_create(&[("kind", kind.into())]).inc();
     }
 
-    pub(crate) fn count_write(&self, kind: Kind, outcome: &'static str) {
-        self.writes.get_or_create(&[("kind", kind.into()), ("outcome", outcome)]).inc();
+    pub(crate) fn count_write(&self, kind: Kind, outcome: Write, took: Duration) {
+        let label = match outcome {
+            Write::Written => "written",
+            Write::Skipped => "skipped",
+            Write::Conflict => "conflict",
+            Write::Failed => "failed",
+        };
+        self.writes.get_or_create(&[("kind", kind.into()), ("outcome", label)]).inc();
+        self.contour.count_write(kind, outcome, took);
     }
 
     /// The age of the watch that is furthest behind.

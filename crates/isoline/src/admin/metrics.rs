@@ -1,0 +1,30 @@
+//! `/metrics`, in the classic text format, which is the one that Contour serves.
+
+use std::fmt;
+use std::sync::Arc;
+
+use isoline_kube::Handle;
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::registry::Registry;
+
+use crate::pipeline::ContourMetrics;
+
+pub struct MetricsPage {
+    pub registry: Registry,
+    pub contour: Arc<ContourMetrics>,
+    pub cluster: Option<Handle>,
+    pub per_host: bool,
+}
+
+impl MetricsPage {
+    pub(super) fn render(&self) -> Result<String, fmt::Error> {
+        let mut page = String::new();
+        prometheus_text::encode(&mut page, &self.registry)?;
+        self.contour.write_durations(&mut page)?;
+        // Dashboards sum these over all replicas, since in Contour only the leader has them.
+        if self.cluster.as_ref().is_none_or(Handle::is_leading) {
+            self.contour.write_proxies(&mut page, self.per_host)?;
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,61 @@
+//! Changes and status writes, counted under Contour's names.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use isoline_base::Kind;
+use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
+
+use super::{Counters, Write};
+
+type Timer = Box<dyn Fn(Kind, bool, Duration) + Send>;
+
+/// Clones share their values.
+#[derive(Clone, Default)]
+pub(crate) struct ContourMetrics {
+    operations: Counters<2>,
+    updates: Counters<1>,
+    successes: Counters<1>,
+    noops: Counters<1>,
+    failures: Counters<1>,
+    conflicts: Counters<1>,
+    /// Durations go to a summary, which a registry cannot hold.
+    timer: Arc<Mutex<Option<Timer>>>,
+}
+
+impl ContourMetrics {
+    pub(super) fn register(self, registry: &mut Registry) {
+        let Self { operations, updates, successes, noops, failures, conflicts, .. } = self;
+        registry.register("contour_eventhandler_operation", "Changes to objects", operations);
+        registry.register("contour_status_update", "Status updates", updates);
+        registry.register("contour_status_update_success", "Those that succeeded", successes);
+        registry.register("contour_status_update_noop", "Successes that wrote nothing", noops);
+        registry.register("contour_status_update_failed", "Those that failed", failures);
+        registry.register("contour_status_update_conflict", "Conflicts that they met", conflicts);
+    }
+
+    pub(crate) fn set_timer(&self, timer: Timer) {
+        *self.timer.lock() = Some(timer);
+    }
+
+    pub(crate) fn count_operation(&self, kind: Kind, operation: &'static str) {
+        self.operations.get_or_create(&[("kind", kind.into()), ("op", operation)]).inc();
+    }
+
+    pub(super) fn count_write(&self, kind: Kind, outcome: Write, took: Duration) {
+        let counters: &[_] = match outcome {
+            Write::Written => &[&self.updates, &self.successes],
+            Write::Skipped => &[&self.updates, &self.successes, &self.noops],
+            Write::Failed => &[&self.updates, &self.failures],
+            // The update is counted when its retry ends.
+            Write::Conflict => &[&self.conflicts],
+        };
+        for counter in counters {
+            counter.get_or_create(&[("kind", kind.into())]).inc();
+        }
+        if let Some(timer) = self.timer.lock().as_ref().filter(|_| outcome != Write::Conflict) {
+            timer(kind, outcome == Write::Failed, took);
+        }
+    }
+}
