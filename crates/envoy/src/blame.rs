@@ -94,7 +94,8 @@ pub fn culprits<'a>(
             let mut objects = Objects::new();
             for (_, site) in listeners.flat_map(Hosts::sites) {
                 let users = site.routes.owners().filter(|owner| clusters_of(owner).any(is_it));
-                let in_chain = site.chain().is_some_and(|it| it.clusters().any(|it| it == *name));
+                let in_chain =
+                    site.chain().is_some_and(|it| it.key_servers().any(|it| it == *name));
                 let of_chain = site.routes.tls_owner().filter(|_| in_chain);
                 objects.extend(users.chain(of_chain).map(|owner| &owner.origin));
             }

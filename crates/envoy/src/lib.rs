@@ -18,6 +18,7 @@ mod hosts;
 mod names;
 mod pool;
 mod renderer;
+mod service_clusters;
 pub mod settings;
 mod shard;
 mod transport;

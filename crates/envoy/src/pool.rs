@@ -86,6 +86,11 @@ impl<T: Eq> Pool<T> {
         self.touched.push(name);
     }
 
+    /// As of the last flush.
+    pub fn served(&self, name: &Str) -> Option<&Arc<T>> {
+        self.slots.get(name)?.served.as_ref()
+    }
+
     /// The changes since the last call, by name.
     pub fn flush(&mut self) -> Vec<Swap<T>> {
         let mut swaps = Vec::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use isoline_base::{Key, ObjectRef, Str};
 use isoline_model::{Delta, Extension, GatewayPolicy, ServicePort};
-use isoline_resource::{Change, ResourceId};
+use isoline_resource::{Change, ResourceId, ResourceType};
 
 use crate::encode::{Globals, admin, runtime};
 use crate::hosts::Hosts;
@@ -45,7 +45,11 @@ impl Renderer {
     /// A gateway with no contributions.
     pub fn new(settings: Settings) -> Self {
         Self {
-            globals: Globals { settings: Arc::new(settings), gateway: Arc::default() },
+            globals: Globals {
+                settings: Arc::new(settings),
+                gateway: Arc::default(),
+                clashes: Arc::default(),
+            },
             round: 0,
             listeners: BTreeMap::new(),
             upstreams: Upstreams::default(),
@@ -82,18 +86,18 @@ impl Renderer {
         let is_first = self.round == 0;
         // Zero stands for never.
         self.round = self.round.checked_add(1).unwrap_or(1);
+        let mut output = Output::default();
+        let clusters = self.upstreams.flush_clusters(&mut self.globals, &mut output);
         let mut of_hosts = Vec::new();
         self.listeners.retain(|_, hosts| {
             hosts.flush(self.round, &self.globals, &mut self.upstreams.secrets, &mut of_hosts);
             !hosts.is_unused()
         });
-        let mut output = Output::default();
         output.changes.extend(self.runtime_layer());
         if is_first {
             output.changes.extend(admin::resources(&self.globals.settings).map(Change::Put));
         }
-        self.upstreams.flush(&self.globals.settings, &mut output);
-        output.changes.append(&mut of_hosts);
+        output.changes.extend(self.upstreams.flush_secrets().chain(clusters).chain(of_hosts));
         output
     }
 
@@ -110,7 +114,11 @@ impl Renderer {
     /// For a table or a listener that objects share, these are the objects with the regex or the
     /// hosts that the message names, or else the few whose change first drew it, or else none.
     pub fn blame(&self, id: &ResourceId, envoy_message: &str) -> Vec<ObjectRef> {
-        blame::culprits(self.listeners.values(), &self.precedents, id, envoy_message)
+        let mut id = id.clone();
+        if id.kind == ResourceType::Cluster {
+            id.name = self.upstreams.clusters.full_name(&id.name);
+        }
+        blame::culprits(self.listeners.values(), &self.precedents, &id, envoy_message)
     }
 
     fn replace_policy(&mut self, gateway: &Arc<GatewayPolicy>) {

@@ -10,13 +10,14 @@ use isoline_model::{
 };
 use isoline_resource::{Change, Resource, ResourceId, ResourceType};
 
-use crate::encode::{cluster, tls};
+use crate::encode::{Globals, cluster, tls};
 use crate::pool::{Pool, Step, Swap};
-use crate::{Output, Settings, names};
+use crate::service_clusters::ServiceClusters;
+use crate::{Output, names};
 
 #[derive(Default)]
 pub struct Upstreams {
-    clusters: Pool<Cluster>,
+    pub clusters: ServiceClusters,
     extensions: Pool<Extension>,
     key_servers: Pool<KeyServer>,
     pub secrets: Pool<Certificate>,
@@ -27,7 +28,7 @@ pub struct Upstreams {
 impl Upstreams {
     pub fn count(&mut self, contribution: &Contribution, step: Step) {
         for cluster in clusters_of(contribution) {
-            self.clusters.count(names::cluster(cluster), cluster, step);
+            self.clusters.count(cluster, step);
         }
         let Some(policy) = contribution.tls.as_ref().and_then(|tls| tls.policy.as_ref()) else {
             return;
@@ -44,10 +45,12 @@ impl Upstreams {
         self.extensions.count(names::extension(&extension.key), extension, step);
     }
 
-    pub fn flush(&mut self, settings: &Arc<Settings>, output: &mut Output) {
+    /// Comes before the hosts' flush, which needs the clusters' names.
+    pub fn flush_clusters(&mut self, globals: &mut Globals, output: &mut Output) -> Vec<Change> {
+        let settings = &globals.settings;
         let mut gains = BTreeMap::<ServicePort, i32>::new();
         let mut clusters = Vec::new();
-        for swap in self.clusters.flush() {
+        for swap in self.clusters.flush(&mut globals.clashes) {
             for (it, step) in swap.steps() {
                 let policy = it.policy.as_deref();
                 if policy.is_none_or(|policy| policy.external.is_none()) {
@@ -81,13 +84,14 @@ impl Upstreams {
                 cluster::of_key_server(name, it, settings)
             }));
         }
-        for swap in self.secrets.flush() {
-            output
-                .changes
-                .push(change(ResourceType::Secret, swap, |name, it| tls::secret(name, it)));
-        }
-        output.changes.append(&mut clusters);
         self.settle_targets(gains, output);
+        clusters
+    }
+
+    /// Comes last, since clusters and hosts both count secrets.
+    pub fn flush_secrets(&mut self) -> impl Iterator<Item = Change> {
+        let secret = |swap| change(ResourceType::Secret, swap, |name, it| tls::secret(name, it));
+        self.secrets.flush().into_iter().map(secret)
     }
 
     fn count_certificate(&mut self, policy: &ClusterPolicy, step: Step) {

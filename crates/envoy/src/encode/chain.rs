@@ -5,6 +5,7 @@ use std::sync::Arc;
 use isoline_base::Str;
 use isoline_model::{ChainPolicy, HostPolicy, HostTls, IpFilter, TcpProxy, TlsVersion};
 
+use super::Globals;
 use crate::names;
 
 /// It holds no certificate, so rotation leaves it equal.
@@ -70,13 +71,17 @@ impl Chain {
         self.extras.as_ref().is_some_and(|extras| extras.rewrites_cookies)
     }
 
-    /// The clusters that it names.
-    pub fn clusters(&self) -> impl Iterator<Item = Str> {
-        let backends = self.tcp_proxy().into_iter().flat_map(|proxy| &proxy.backends);
+    pub fn key_servers(&self) -> impl Iterator<Item = Str> {
         let providers = self.policy().into_iter().flat_map(|policy| &policy.jwt_providers);
+        providers.map(|provider| names::key_server(&provider.keys_server))
+    }
+
+    /// The clusters that it names.
+    pub fn clusters(&self, globals: &Globals) -> impl Iterator<Item = Str> {
+        let backends = self.tcp_proxy().into_iter().flat_map(|proxy| &proxy.backends);
         let server = self.policy().and_then(|policy| policy.authorization.as_ref());
-        (backends.map(|backend| names::cluster(&backend.cluster)))
-            .chain(providers.map(|provider| names::key_server(&provider.keys_server)))
+        (backends.map(|backend| globals.cluster_name(&backend.cluster)))
+            .chain(self.key_servers())
             .chain(server.map(|server| names::extension(&server.extension.key)))
     }
 }

@@ -64,7 +64,7 @@ impl Plan {
                 need(Routes, names::host_table(listener, host));
             }
             chain.termination.iter().for_each(|it| need(Secret, it.secret.clone()));
-            chain.clusters().for_each(|name| need(Cluster, name));
+            chain.clusters(&self.globals).for_each(|name| need(Cluster, name));
         }
         if let Some(secret) = &self.fallback {
             need(Routes, names::fallback_table(listener));
@@ -137,9 +137,10 @@ impl<'a> Writer<'a> {
     }
 
     fn own(&mut self, host: &Str, chain: &Chain) {
-        let Plan { listener, globals: Globals { settings, .. }, has_shards, .. } = self.plan;
+        let Plan { listener, globals, has_shards, .. } = self.plan;
+        let settings = &globals.settings;
         let filters = match chain.tcp_proxy() {
-            Some(proxy) => tcp::filters(proxy, chain.ip_filter(), listener, settings),
+            Some(proxy) => tcp::filters(proxy, chain.ip_filter(), listener, globals),
             None => {
                 let routing = self.one_table(&names::host_table(listener, host));
                 vec![self.manager.filter(&routing, chain.rewrites_cookies(), chain.policy())]

@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use isoline_base::Str;
-use isoline_model::{AuthorizationPolicy, Extension, GatewayPolicy, Timeout};
+use isoline_model::{AuthorizationPolicy, Cluster, Extension, GatewayPolicy, Timeout};
 use isoline_proto::envoy::config::core::v3::{
     Address, DataSource, SocketAddress, TypedExtensionConfig, address, data_source, socket_address,
 };
@@ -41,6 +41,7 @@ use isoline_resource::{BodyBuilder, Resource, ResourceId, ResourceType};
 use prost::{Message, Name};
 
 use crate::Settings;
+use crate::names::{self, Clashes};
 
 /// About 68 years. Envoy rejects the longest durations that users can write.
 const MOST_SECONDS: u64 = i32::MAX as u64;
@@ -50,9 +51,14 @@ const MOST_SECONDS: u64 = i32::MAX as u64;
 pub struct Globals {
     pub settings: Arc<Settings>,
     pub gateway: Arc<GatewayPolicy>,
+    pub clashes: Arc<Clashes>,
 }
 
 impl Globals {
+    pub fn cluster_name(&self, cluster: &Cluster) -> Str {
+        self.clashes.resolve(names::cluster(cluster))
+    }
+
     /// Set if the gateway has an authorization server.
     pub fn authorization_policy(&self) -> Option<&AuthorizationPolicy> {
         self.gateway.authorization.as_ref().map(|(_, policy)| policy)

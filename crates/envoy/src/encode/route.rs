@@ -20,7 +20,6 @@ use smallvec::SmallVec;
 
 use super::policy::{self, authorization, cookies, hash, rate_limit, redirect};
 use super::{Globals, headers, inline, matching, retry, strings, text, timeout};
-use crate::names;
 use crate::upstreams::clusters_of_route;
 
 /// A part of a virtual host, ready to be appended to any.
@@ -33,7 +32,8 @@ pub struct Fragment {
 
 impl Fragment {
     pub fn new(route: &Route, owner: &Contribution, globals: &Globals) -> Self {
-        let clusters: SmallVec<_> = clusters_of_route(route).map(|it| names::cluster(it)).collect();
+        let clusters: SmallVec<_> =
+            clusters_of_route(route).map(|it| globals.cluster_name(it)).collect();
         let mut message = match &route.action {
             Action::Forward(it) => forward(it, route, &clusters),
             Action::RedirectToHttps => acting(wire::route::Action::Redirect(redirect::to_https())),
@@ -105,11 +105,9 @@ fn forward(forward: &Forward, route: &Route, clusters: &[Str]) -> wire::Route {
             (String::new(), Some(RegexMatchAndSubstitute { pattern, substitution: "/".into() }))
         }
     };
+    let (of_backends, of_mirror) = clusters.split_at(forward.backends.len());
     let action = RouteAction {
-        cluster_specifier: Some(destination(
-            &forward.backends,
-            &clusters[..forward.backends.len()],
-        )),
+        cluster_specifier: Some(destination(&forward.backends, of_backends)),
         prefix_rewrite,
         regex_rewrite,
         host_rewrite_specifier: policy.headers.host_rewrite.as_ref().map(|host| match host {
@@ -121,12 +119,12 @@ fn forward(forward: &Forward, route: &Route, clusters: &[Str]) -> wire::Route {
         retry_policy: retry::policy(policy.retry.as_ref(), &forward.backends),
         upgrade_configs: Vec::from_iter(websocket),
         hash_policy: policy.hash.iter().map(hash::policy).collect(),
-        request_mirror_policies: Vec::from_iter(policy.mirror.as_ref().map(|it| {
-            RequestMirrorPolicy {
-                cluster: names::cluster(&it.cluster).to_string(),
-                runtime_fraction: Some(policy::percent(it.percent)),
-            }
-        })),
+        request_mirror_policies: (policy.mirror.iter().zip(of_mirror))
+            .map(|(mirror, cluster)| RequestMirrorPolicy {
+                cluster: cluster.to_string(),
+                runtime_fraction: Some(policy::percent(mirror.percent)),
+            })
+            .collect(),
         internal_redirect_policy: policy.internal_redirect.as_ref().map(redirect::following),
         rate_limits: route
             .access

@@ -9,8 +9,7 @@ use isoline_proto::envoy::extensions::filters::network::tcp_proxy::v3::{self as 
 use isoline_proto::google::protobuf::Any;
 
 use super::policy::ip_filter;
-use super::{access_log, seconds};
-use crate::{Settings, names};
+use super::{Globals, access_log, seconds};
 
 /// Contour's: longer than the two hours after which Linux sends its first keepalive.
 const IDLE_SECONDS: i64 = 9001;
@@ -19,9 +18,9 @@ pub fn filters(
     proxy: &TcpProxy,
     rule: Option<&IpFilter>,
     listener: &Listener,
-    settings: &Settings,
+    globals: &Globals,
 ) -> Vec<Filter> {
-    let name = |backend: &Backend| names::cluster(&backend.cluster).to_string();
+    let name = |backend: &Backend| globals.cluster_name(&backend.cluster).to_string();
     let clusters = match &*proxy.backends {
         [only] => ClusterSpecifier::Cluster(name(only)),
         several => {
@@ -34,7 +33,7 @@ pub fn filters(
         stat_prefix: listener.name.to_string(),
         cluster_specifier: Some(clusters),
         idle_timeout: Some(seconds(IDLE_SECONDS)),
-        access_log: access_log::to_file(&listener.access_log, &settings.access_log),
+        access_log: access_log::to_file(&listener.access_log, &globals.settings.access_log),
     };
     let guard = rule.map(|rule| ("rbac", ip_filter::of_connections(rule, &listener.name)));
     let filter = |(name, config)| Filter {

@@ -46,10 +46,11 @@ impl Hosts {
             (self.listener, self.listener_changed) = (newest, round);
         }
         let authorizes_anew = globals.authorization_policy() != self.globals.authorization_policy();
-        if globals.gateway != self.globals.gateway {
+        let renames = globals.clashes != self.globals.clashes;
+        if renames || globals.gateway != self.globals.gateway {
             (self.globals, self.listener_changed) = (globals.clone(), round);
         }
-        if authorizes_anew {
+        if authorizes_anew || renames {
             self.sites.values_mut().for_each(|site| site.routes.forget_encoding());
             touched = self.sites.keys().cloned().collect();
         }

@@ -1,6 +1,4 @@
-//! The names of clusters, which cover their settings.
-//!
-//! No name is shortened: Contour's six-digit suffix lets two services end up with one cluster.
+//! The full names of clusters, which cover their settings.
 
 use std::time::Duration;
 

@@ -2,11 +2,13 @@
 //! its connections when it changes control plane.
 
 mod cluster;
+mod short;
 
 use isoline_base::{Key, Str};
 use isoline_model::{Cluster, Listener, ServicePort};
 
 pub use self::cluster::{cluster, key_server};
+pub use self::short::{Clashes, shortened};
 use crate::shard::Shard;
 
 /// The listener on which HTTPProxy and Ingress serve TLS.

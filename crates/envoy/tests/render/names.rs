@@ -53,8 +53,49 @@ fn different_settings_never_share_a_name() {
     }
 }
 
+/// Contour calls both of these [`SHORT`].
+const TWINS: [&str; 2] = [
+    "a-service-with-a-name-that-is-very-long-4354",
+    "a-service-with-a-name-that-is-very-long-6924",
+];
+const SHORT: &str = "shop/a-servic-c76f08/80/da39a3ee5e";
+
 #[test]
-fn a_long_name_is_kept_whole() {
-    let service = "s".repeat(63);
-    assert_eq!(name_of(cluster(&service)), format!("shop/{service}/80/da39a3ee5e"));
+fn a_long_name_is_shortened_as_by_contour() {
+    assert_eq!(name_of(cluster(TWINS[0])), SHORT);
+    let mut far = cluster("web");
+    far.target.service.namespace = "a-namespace-with-a-name-that-is-very-long-too".into();
+    assert_eq!(name_of(far), "a-namesp-185a0e/web/80/da39a3ee5e");
+}
+
+#[test]
+fn clusters_that_would_share_a_short_name_keep_their_own_for_as_long() {
+    let full = |service| format!("shop/{service}/80/da39a3ee5e");
+    let served = |gateway: &Gateway| -> Vec<_> {
+        let hosts = gateway.json(ResourceType::Routes, "ingress_http")["virtual_hosts"].take();
+        let name = |host: &serde_json::Value| {
+            host["routes"][0]["route"]["cluster"].as_str().unwrap().to_owned()
+        };
+        hosts.as_array().unwrap().iter().map(name).collect()
+    };
+    let blamed = |gateway: &Gateway, name: &str| {
+        gateway.renderer.blame(&id(ResourceType::Cluster, name), "")[0].key.name.to_string()
+    };
+    let mut gateway = Gateway::with([plain("a", "a.test", to(TWINS[0]))]);
+    gateway.forbids_idle_puts = false;
+    for rival in [TWINS[1], "a-servic-c76f08"] {
+        let added = gateway.add(plain("b", "b.test", to(rival)));
+        gateway.flush();
+        assert_eq!(served(&gateway), [full(TWINS[0]), full(rival)]);
+        assert_eq!(blamed(&gateway, &full(rival)), "b");
+        gateway.remove(&added);
+        gateway.flush();
+        assert_eq!(served(&gateway), [SHORT]);
+        assert_eq!(blamed(&gateway, SHORT), "a");
+        let clusters = gateway.resources.keys().filter(|id| id.kind == ResourceType::Cluster);
+        assert_eq!(clusters.count(), 1);
+        let endpoints =
+            &gateway.json(ResourceType::Cluster, SHORT)["eds_cluster_config"]["service_name"];
+        assert_eq!(*endpoints, format!("shop/{}/http", TWINS[0]));
+    }
 }
