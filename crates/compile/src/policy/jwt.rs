@@ -120,8 +120,12 @@ fn locate(uri: &str) -> Result<KeyServer, Diagnostic> {
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (true, rest),
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (false, rest),
         _ => {
-            let why = "must start with https:// or http://";
-            return Err(refused(Reason::RemoteJWKSSchemeInvalid, &why));
+            // Contour takes a leading colon for no URI at all.
+            let reason = match uri.starts_with(':') {
+                true => Reason::RemoteJWKSURIInvalid,
+                false => Reason::RemoteJWKSSchemeInvalid,
+            };
+            return Err(refused(reason, &"must start with https:// or http://"));
         }
     };
     if !uri.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -179,6 +183,7 @@ mod tests {
         }
         for (uri, reason) in [
             ("keys.test/keys", Reason::RemoteJWKSSchemeInvalid),
+            (":/keys", Reason::RemoteJWKSURIInvalid),
             ("https:///keys", Reason::RemoteJWKSURIInvalid),
             ("https://me:pw@keys.test", Reason::RemoteJWKSURIInvalid),
             ("https://keys.test/a b", Reason::RemoteJWKSURIInvalid),

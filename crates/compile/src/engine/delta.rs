@@ -1,0 +1,58 @@
+//! From units' contributions to the change in the model.
+
+use std::mem;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+use isoline_model::{Contribution, Delta};
+
+use super::{Compiler, NodeId};
+
+impl Compiler {
+    /// Unchanged contributions keep their address and stay out of the delta.
+    pub(super) fn set_contributions(&mut self, id: NodeId, new: Vec<Contribution>) {
+        let place = |each: &Contribution| {
+            (each.listener.name.clone(), each.host.clone(), each.rank.clone())
+        };
+        let old = mem::take(&mut self.nodes[id].contributions);
+        let mut old: HashMap<_, _> = old.into_iter().map(|each| (place(&each), each)).collect();
+        let (mut added, mut removed) = (Vec::new(), Vec::new());
+        let kept_or_added = |new: Contribution| match old.remove(&place(&new)) {
+            Some(same) if *same == new => same,
+            different => {
+                let new = Arc::new(new);
+                removed.extend(different);
+                added.push(new.clone());
+                new
+            }
+        };
+        self.nodes[id].contributions = new.into_iter().map(kept_or_added).collect();
+        removed.extend(old.into_values());
+        self.extend_delta(added, removed);
+    }
+
+    pub(super) fn extend_delta(
+        &mut self,
+        added: Vec<Arc<Contribution>>,
+        removed: Vec<Arc<Contribution>>,
+    ) {
+        // Additions first, so that replacing a certificate never leaves its host without one.
+        let steps =
+            (added.iter().map(|each| (each, 1))).chain(removed.iter().map(|each| (each, -1)));
+        for (contribution, step) in steps {
+            if let Some(input) = self.store.count(contribution, step) {
+                self.invalidate(&input);
+            }
+        }
+        self.output.delta.added.extend(added);
+        self.output.delta.removed.extend(removed);
+    }
+
+    /// An Ingress that was compiled before its host got a certificate, or was closed, is compiled twice.
+    pub(super) fn cancel_out(&mut self) {
+        let Delta { added, removed, .. } = &mut self.output.delta;
+        let mut gone: HashSet<_> = removed.iter().map(Arc::as_ptr).collect();
+        added.retain(|each| !gone.remove(&Arc::as_ptr(each)));
+        removed.retain(|each| gone.contains(&Arc::as_ptr(each)));
+    }
+}
