@@ -1,6 +1,5 @@
 //! Changes and status writes, counted under Contour's names.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use isoline_base::Kind;
@@ -11,8 +10,7 @@ use super::{Counters, Write};
 
 type Timer = Box<dyn Fn(Kind, bool, Duration) + Send>;
 
-/// Clones share their values.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct ContourMetrics {
     operations: Counters<2>,
     updates: Counters<1>,
@@ -21,18 +19,22 @@ pub(crate) struct ContourMetrics {
     failures: Counters<1>,
     conflicts: Counters<1>,
     /// Durations go to a summary, which a registry cannot hold.
-    timer: Arc<Mutex<Option<Timer>>>,
+    timer: Mutex<Option<Timer>>,
 }
 
 impl ContourMetrics {
-    pub(super) fn register(self, registry: &mut Registry) {
-        let Self { operations, updates, successes, noops, failures, conflicts, .. } = self;
-        registry.register("contour_eventhandler_operation", "Changes to objects", operations);
-        registry.register("contour_status_update", "Status updates", updates);
-        registry.register("contour_status_update_success", "Those that succeeded", successes);
-        registry.register("contour_status_update_noop", "Successes that wrote nothing", noops);
-        registry.register("contour_status_update_failed", "Those that failed", failures);
-        registry.register("contour_status_update_conflict", "Conflicts that they met", conflicts);
+    pub(super) fn register(&self, registry: &mut Registry) {
+        let name = "contour_eventhandler_operation";
+        registry.register(name, "Changes to objects", self.operations.clone());
+        for (name, help, counters) in [
+            ("contour_status_update", "Status updates", &self.updates),
+            ("contour_status_update_success", "Updates that succeeded", &self.successes),
+            ("contour_status_update_noop", "Successes that wrote nothing", &self.noops),
+            ("contour_status_update_failed", "Updates that failed", &self.failures),
+            ("contour_status_update_conflict", "Conflicts that updates met", &self.conflicts),
+        ] {
+            registry.register(name, help, counters.clone());
+        }
     }
 
     pub(crate) fn set_timer(&self, timer: Timer) {

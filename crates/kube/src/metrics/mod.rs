@@ -37,7 +37,7 @@ pub(crate) struct Metrics {
     writes: Counters<2>,
     pub(crate) pending: Gauge,
     pub(crate) leader: Gauge,
-    pub(crate) contour: ContourMetrics,
+    pub(crate) contour: Arc<ContourMetrics>,
     ages: WatchAges,
 }
 
