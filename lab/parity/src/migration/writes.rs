@@ -36,9 +36,12 @@ impl Writes {
     pub fn fights(&self, successor: Option<usize>) -> Vec<String> {
         let mut fights = Vec::new();
         for (replica, row) in self.0.iter().enumerate() {
-            let allowed = usize::from(successor == Some(replica));
-            for (count, (kind, id)) in row.iter().zip(STEADY).filter(|(it, _)| **it > allowed) {
-                fights.push(format!("replica {replica} wrote to {kind} {id} {count} times"));
+            for (&count, (kind, id)) in row.iter().zip(STEADY) {
+                // When elected, Contour writes an Ingress's address twice, changed or not.
+                let first_writes = if kind == "Ingress" { 2 } else { 1 };
+                if count > if successor == Some(replica) { first_writes } else { 0 } {
+                    fights.push(format!("replica {replica} wrote to {kind} {id} {count} times"));
+                }
             }
         }
         fights
