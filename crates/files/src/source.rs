@@ -122,6 +122,7 @@ impl Worker {
             let secrets = mem::take(&mut *self.mailbox.secrets.lock());
             self.tree.refresh();
             self.tree.send(secrets);
+            longest = self.tree.is_in_debt().then(|| Wait::Retry.duration());
         }
     }
 }

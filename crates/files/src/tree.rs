@@ -70,6 +70,10 @@ impl Tree {
         Some(deadline.saturating_duration_since(Instant::now()))
     }
 
+    pub fn is_in_debt(&self) -> bool {
+        self.catalog.is_in_debt()
+    }
+
     /// Looks at every location that has changed, or has been waited for long enough.
     pub fn refresh(&mut self) {
         let now = Instant::now();

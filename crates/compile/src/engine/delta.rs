@@ -7,6 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use isoline_model::{Contribution, Delta};
 
 use super::{Compiler, NodeId};
+use crate::store::Input;
 
 impl Compiler {
     /// Unchanged contributions keep their address and stay out of the delta.
@@ -54,5 +55,23 @@ impl Compiler {
         let mut gone: HashSet<_> = removed.iter().map(Arc::as_ptr).collect();
         added.retain(|each| !gone.remove(&Arc::as_ptr(each)));
         removed.retain(|each| gone.contains(&Arc::as_ptr(each)));
+    }
+
+    /// A new object has no earlier outcome to keep while its Secret is fetched, so the deleted one
+    /// that it replaces is served until then.
+    pub(super) fn release_lingering(&mut self) {
+        for (object, contributions) in mem::take(&mut self.lingering) {
+            let is_awaited = |each: &Arc<Contribution>| {
+                let inputs = [Input::Claimants(each.host.clone()), Input::Host(each.host.clone())];
+                let mut readers = inputs.iter().flat_map(|input| self.readers.of(input));
+                readers.any(|id| self.pending.contains(&id))
+            };
+            let is_gone = self.units_of(&object).all(|id| self.pending.contains(&id));
+            if !self.pending.is_empty() && is_gone && contributions.iter().any(is_awaited) {
+                self.lingering.push((object, contributions));
+            } else {
+                self.output.delta.removed.extend(contributions);
+            }
+        }
     }
 }

@@ -55,6 +55,8 @@ pub struct Compiler {
     stale: BTreeSet<(usize, NodeId)>,
     /// Nodes that keep their previous outcome until a Secret arrives, for them or for an includer.
     pending: BTreeSet<NodeId>,
+    /// What deleted objects gave, while it stands in for a pending unit on the same host.
+    lingering: Vec<(ObjectRef, Vec<Arc<Contribution>>)>,
     /// Objects whose verdict may have changed.
     unreported: BTreeSet<ObjectRef>,
     /// Secrets whose data may have no reader.
@@ -74,6 +76,7 @@ impl Compiler {
             readers: Readers::default(),
             stale: BTreeSet::new(),
             pending: BTreeSet::new(),
+            lingering: Vec::new(),
             unreported: BTreeSet::new(),
             doubtful_secrets: Vec::new(),
             synced: false,
@@ -125,6 +128,7 @@ impl Compiler {
         while let Some((_, id)) = self.stale.pop_first() {
             self.compile(id);
         }
+        self.release_lingering();
         self.cancel_out();
         for key in mem::take(&mut self.doubtful_secrets) {
             let is_read = |part| self.readers.any(&Input::Secret(part, key.clone()));
@@ -180,7 +184,11 @@ impl Compiler {
         let existing = self.units_of(&object).find(|&id| self.nodes[id].unit.depth() == 0);
         match (existing, self.store.top_unit(&object)) {
             (None, Some(unit)) => _ = self.add(unit),
-            (Some(id), None) => self.remove(id),
+            (Some(id), None) => {
+                let earlier = self.output.delta.removed.len();
+                self.remove(id);
+                self.lingering.push((object.clone(), self.output.delta.removed.split_off(earlier)));
+            }
             _ => {}
         }
         self.unreported.insert(object);

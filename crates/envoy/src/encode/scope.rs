@@ -15,13 +15,15 @@ use isoline_proto::envoy::extensions::http::early_header_mutation::header_mutati
 use isoline_resource::{Resource, ResourceId, ResourceType};
 
 use super::route::Fragment;
-use super::{extension, headers, resource};
+use super::{extension, headers, resource, seconds};
 use crate::names;
 use crate::shard::Shard;
 
 /// Envoy overwrites these before it routes, so a client cannot choose them.
 pub const SHARD_HEADER: &str = "x-isoline-shard";
 pub const SERVER_NAME_HEADER: &str = "x-isoline-server-name";
+
+const TEN_YEARS: i64 = 10 * 365 * 24 * 60 * 60;
 
 /// The headers that Envoy adds for its own use, and that no backend should see.
 pub fn headers(protocol: ListenerProtocol) -> &'static [&'static str] {
@@ -61,14 +63,17 @@ pub fn routing(listener: &Listener, source: &ConfigSource) -> HttpConnectionMana
     let fragment = scope_key_builder::FragmentBuilder {
         r#type: Some(fragment_builder::Type::HeaderValueExtractor(extractor)),
     };
-    let scopes = ScopedRds { scoped_rds_config_source: Some(source.clone()) };
+    // Listeners with equal sources share a subscription, and only the first waits for its scopes.
+    // A timeout that never ends, and that differs by port, gives each its own.
+    let never = seconds(TEN_YEARS + i64::from(listener.address.port()));
+    let own_source = ConfigSource { initial_fetch_timeout: Some(never), ..source.clone() };
+    let scopes = ScopedRds { scoped_rds_config_source: Some(own_source) };
     HttpConnectionManager {
         early_header_mutation_extensions: vec![extension(
             "isoline.shard",
             &early::HeaderMutation { mutations },
         )],
         route_specifier: Some(RouteSpecifier::ScopedRoutes(ScopedRoutes {
-            // One name, so that all listeners share one subscription and one copy of the scopes.
             name: "shards".into(),
             scope_key_builder: Some(ScopeKeyBuilder { fragments: vec![fragment] }),
             rds_config_source: Some(source.clone()),

@@ -182,6 +182,11 @@ impl Catalog {
         !self.outbox.is_starting()
     }
 
+    /// Whether something is owed that its file did not yield.
+    pub fn is_in_debt(&self) -> bool {
+        !self.debts.is_empty()
+    }
+
     fn settle_all_but_secrets(&mut self) {
         let secrets = self.debts.split_off(&first_secret());
         let others = mem::replace(&mut self.debts, secrets);
@@ -208,7 +213,7 @@ impl Catalog {
         }
         for (file, mut wanted) in missing {
             self.read_again(&file, &mut wanted);
-            // Their documents are broken or changing; the file's next event settles them.
+            // Their documents are broken or changing; a later read settles them.
             self.debts.extend(wanted.into_values());
         }
     }

@@ -35,3 +35,16 @@ fn a_fetch_of_a_broken_document_waits_for_its_repair() {
     files.write("root/a.yaml", &secret("a", "one"));
     assert_eq!(files.next(), ["fetched a=one"]);
 }
+
+#[test]
+fn a_fetch_that_fails_is_tried_again_without_any_event() {
+    let files = Harness::serving(&[("root/a.yaml", &secret("a", "one")), ("apart/keep", "")]);
+    // Writes through another name reach no watch on the served folder.
+    let other_name = files.path("apart/a.yaml");
+    std::fs::hard_link(files.path("root/a.yaml"), &other_name).unwrap();
+    std::fs::write(&other_name, "").unwrap();
+    fetch(&files, &["a"]);
+    files.assert_silent();
+    std::fs::write(&other_name, secret("a", "one")).unwrap();
+    assert_eq!(files.next(), ["fetched a=one"]);
+}

@@ -107,3 +107,21 @@ fn a_secret_is_asked_for_once_while_it_is_awaited() {
     harness.work(ingress);
     assert!(serves(&harness, "one") && serves(&harness, "two"));
 }
+
+#[test]
+fn a_deleted_object_is_served_until_the_secret_of_its_successor_is_there() {
+    let path = "{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}";
+    let rules = format!("rules: [{{host: a.test, http: {{paths: [{path}]}}}}]");
+    let ingress =
+        manifest::ingress("b", &format!("{rules}\ntls: [{{hosts: [a.test], secretName: two}}]"));
+    for successor in [host("two").replace("name: a\n", "name: b\n"), ingress] {
+        let mut harness = Harness::with(&(secret("one", 0) + &secret("two", 1) + &host("one")));
+        let before = harness.versions();
+        let deletion = Event::Delete(object(Kind::HttpProxy, "default/a"));
+        harness.send(events(&successor).into_iter().chain([deletion]).collect());
+        harness.step();
+        assert_eq!(harness.versions(), before);
+        harness.settle();
+        assert!(serves(&harness, "two") && !serves(&harness, "one"));
+    }
+}

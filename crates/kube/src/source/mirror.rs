@@ -183,6 +183,7 @@ impl Consumer for Mirror {
         for key in gone.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.deleted(key);
         }
+        self.relisting = false;
         self.flush();
         self.count_refusals();
         self.metrics.count_list(self.kind);
@@ -208,7 +209,10 @@ impl Consumer for Mirror {
     }
 
     fn flush(&mut self) {
-        if !self.batch.is_empty() {
+        // Deletions are known only at a list's end. Sent before them, an HTTPProxy that took over a
+        // deleted one's host would be its duplicate, and take the host down.
+        let is_partial = self.relisting && self.kind == Kind::HttpProxy;
+        if !self.batch.is_empty() && !is_partial {
             self.batch_bytes = 0;
             self.sink.send(mem::take(&mut self.batch));
         }

@@ -79,6 +79,23 @@ async fn a_list_with_a_failed_page_deletes_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_relisted_proxy_waits_for_the_deletion_of_the_one_that_it_may_replace() {
+    let world = World::with(&["httpproxies/a/old"]);
+    world.add_many("httpproxies/a/same", 7);
+    let replica = world.synced(options()).await;
+    world.server.cut_watches(false);
+    world.server.delete("httpproxies/a/old");
+    world.server.put("httpproxies/a/new", json!({}));
+    replica.link.fail("continue=6", Trouble::Code(500));
+    world.server.restart();
+    pass(100.0).await;
+    assert_eq!(replica.events(), NOTHING);
+    replica.link.mend();
+    pass(100.0).await;
+    assert_eq!(replica.sorted_events(), ["apply HTTPProxy a/new", "delete HTTPProxy a/old"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_long_list_does_not_hold_up_endpoints() {
     let world = World::with(&[]);
     let replica = world.synced(options()).await;

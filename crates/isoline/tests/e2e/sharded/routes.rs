@@ -1,6 +1,7 @@
 use isoline_lab::{Envoy, Result, isolated};
 
 use super::{secure, sharded};
+use crate::files::Site;
 use crate::support::{self, ISOLINE, SHARDED, check, follows, nothing_rejected, root};
 
 /// Of every length and character, so that each bit of the hash takes both values.
@@ -69,11 +70,12 @@ fn envoys_own_headers_are_not_the_clients_to_set_nor_the_backends_to_see() {
 #[test]
 fn a_running_envoy_moves_to_the_other_layout_and_back_without_a_failed_request() {
     isolated(async |lab| {
-        let site = sharded(&lab, &(secure("safe", "a")? + &root("web", "web.test", "a"))).await?;
+        let manifests = secure("safe", "a")? + &root("web", "web.test", "a");
+        let site = Site::start(&lab, &manifests, &[]).await?;
         let traffic =
             ["http://web.test/", "https://safe.test/"].map(|url| lab.traffic(lab.get(url)));
         let mut isoline = site.isoline;
-        for (flag, service) in [("--envoy-layout=standard", "b"), (SHARDED, "c")] {
+        for (flag, service) in [(SHARDED, "a"), ("--envoy-layout=standard", "b"), (SHARDED, "c")] {
             isoline.terminate().await?;
             lab.write("site/probe.yaml", secure(&format!("at-{service}"), service)?)?;
             let serve = lab.isoline(ISOLINE).args(["--insecure", flag]);
