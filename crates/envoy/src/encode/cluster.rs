@@ -64,9 +64,11 @@ pub fn of_extension(name: Str, extension: &Arc<Extension>, settings: &Arc<Settin
         message.alt_stat_name = id.replace('/', "_");
         message.circuit_breakers = it.limits.as_ref().map(circuit_breakers);
         use_assignment(&mut message, &assignment, transport);
-        message.common_lb_config.get_or_insert_default().locality_config_specifier = Some(
-            common_lb_config::LocalityConfigSpecifier::LocalityWeightedLbConfig(Default::default()),
-        );
+        // With one service the cluster equals Contour's, so a migration resets no call under way.
+        let by_weight =
+            common_lb_config::LocalityConfigSpecifier::LocalityWeightedLbConfig(Default::default());
+        message.common_lb_config.get_or_insert_default().locality_config_specifier =
+            (it.services.len() > 1).then_some(by_weight);
         message
     };
     finish(name, Some(endpoints), Some(&extension.policy), encode)

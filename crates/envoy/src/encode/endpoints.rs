@@ -42,7 +42,7 @@ pub fn extension_assignment(key: &Key, services: &[(Endpoints, u32)]) -> Resourc
         lb_endpoints: endpoints.addresses.iter().map(|&it| endpoint(address(it), None)).collect(),
         priority: 0,
     };
-    let name = names::extension_assignment(key);
+    let name = names::extension(key);
     let endpoints = services.iter().enumerate().map(group).collect();
     let message = ClusterLoadAssignment { cluster_name: name.to_string(), endpoints };
     resource(ResourceType::Endpoints, name, &message)
@@ -50,7 +50,7 @@ pub fn extension_assignment(key: &Key, services: &[(Endpoints, u32)]) -> Resourc
 
 /// The id of the [`extension_assignment`] for `key`.
 pub fn extension_assignment_id(key: &Key) -> ResourceId {
-    ResourceId { kind: ResourceType::Endpoints, name: names::extension_assignment(key) }
+    ResourceId { kind: ResourceType::Endpoints, name: names::extension(key) }
 }
 
 /// For a cluster that finds its own addresses.

@@ -31,10 +31,13 @@ pub fn assignment(target: &ServicePort) -> String {
     match health_port_name {
         Some(health) => format!("{service}/{port_name}/{health}"),
         None if port_name.is_empty() => service.to_string(),
+        // Or the Service could pass its pods off as those of an extension.
+        None if service.namespace == "extension" => format!("{service}/{port_name}/"),
         None => format!("{service}/{port_name}"),
     }
 }
 
+/// An extension's cluster, and its assignment.
 pub fn extension(key: &Key) -> Str {
     format!("extension/{key}").into()
 }
@@ -43,11 +46,6 @@ pub fn extension(key: &Key) -> Str {
 pub fn source_of_extension(cluster: &str) -> Option<Key> {
     let (namespace, name) = cluster.strip_prefix("extension/")?.split_once('/')?;
     (!name.contains('/')).then(|| Key::new(namespace, name))
-}
-
-/// Not the cluster's name, which a Service in a namespace called `extension` could take.
-pub fn extension_assignment(key: &Key) -> Str {
-    format!("(extension)/{key}").into()
 }
 
 /// The object that an assignment, a cluster or a secret is named after.

@@ -99,3 +99,12 @@ fn clusters_that_would_share_a_short_name_keep_their_own_for_as_long() {
         assert_eq!(*endpoints, format!("shop/{}/http", TWINS[0]));
     }
 }
+
+#[test]
+fn no_service_can_take_the_name_of_an_extensions_endpoints() {
+    let key = isoline_base::Key::new;
+    let port = isoline_model::ServicePort::new(key("extension", "auth"), "server".into());
+    let of_extension = isoline_envoy::extension_assignment_id(&key("auth", "server"));
+    assert_eq!(of_extension.name, "extension/auth/server");
+    assert_ne!(isoline_envoy::assignment_id(&port), of_extension);
+}
