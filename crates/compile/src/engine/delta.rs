@@ -17,17 +17,30 @@ impl Compiler {
         };
         let old = mem::take(&mut self.nodes[id].contributions);
         let mut old: HashMap<_, _> = old.into_iter().map(|each| (place(&each), each)).collect();
+        let pairs: Vec<_> = new.into_iter().map(|new| (old.remove(&place(&new)), new)).collect();
+        // Two listeners share a route, and must go on doing so when only one's contribution changes.
+        let kept_routes: HashMap<_, _> = (pairs.iter())
+            .filter_map(|(old, new)| Some((old.as_ref().filter(|old| ***old == *new)?, new)))
+            .flat_map(|(old, new)| {
+                new.routes.iter().map(Arc::as_ptr).zip(old.routes.iter().cloned())
+            })
+            .collect();
         let (mut added, mut removed) = (Vec::new(), Vec::new());
-        let kept_or_added = |new: Contribution| match old.remove(&place(&new)) {
+        let kept_or_added = |(old, mut new): (Option<Arc<_>>, Contribution)| match old {
             Some(same) if *same == new => same,
             different => {
+                for route in &mut new.routes {
+                    if let Some(kept) = kept_routes.get(&Arc::as_ptr(route)) {
+                        *route = kept.clone();
+                    }
+                }
                 let new = Arc::new(new);
                 removed.extend(different);
                 added.push(new.clone());
                 new
             }
         };
-        self.nodes[id].contributions = new.into_iter().map(kept_or_added).collect();
+        self.nodes[id].contributions = pairs.into_iter().map(kept_or_added).collect();
         removed.extend(old.into_values());
         self.extend_delta(added, removed);
     }

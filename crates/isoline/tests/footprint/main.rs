@@ -6,7 +6,7 @@
 mod objects;
 
 use isoline::pipeline::Pipeline;
-use isoline_api::Event;
+use isoline_api::{Event, Record};
 use isoline_lab::Certificate;
 use isoline_xds::Cache;
 use parking_lot::{Mutex, MutexGuard};
@@ -77,6 +77,24 @@ fn a_tls_host_fits_its_budget_with_one_copy_of_its_key_pair() {
     let certificate = certificate();
     let pem = (certificate.cert_pem.len() + certificate.key_pem.len()) as i64;
     at_most(4100, cost_of(&|number| tls_host(number, &certificate)) - pem);
+}
+
+#[test]
+fn a_tls_host_costs_no_more_when_its_secret_comes_last() {
+    let certificate = certificate();
+    let make = |number| tls_host(number, &certificate);
+    let at_once = cost_of(&make);
+    let part = |secrets| {
+        let is_secret = |event: &Event| matches!(event, Event::Apply(_, Record::Secret(_)));
+        creations(0..HOSTS, &make).into_iter().filter(|it| is_secret(it) == secrets).collect()
+    };
+    let mut scale = Scale::new(&make);
+    scale.bytes += allocation_counter::measure(|| {
+        scale.pipeline.intake().send(part(false));
+        scale.pipeline.step();
+    })
+    .bytes_current;
+    at_most(at_once + 50, scale.take(|| part(true)));
 }
 
 #[test]
