@@ -111,6 +111,12 @@ impl Default for Globals {
 }
 
 impl Globals {
+    /// Whether the operator's authorization server checks the routes that say nothing.
+    pub(crate) fn authorizes_by_default(&self) -> bool {
+        let policy = self.authorization.as_ref().map(|global| global.auth_policy.as_deref());
+        policy.is_some_and(|policy| !policy.is_some_and(|policy| policy.disabled))
+    }
+
     /// The ExtensionServices that these policies name, each with the key that names it.
     pub(crate) fn extensions(&self) -> impl Iterator<Item = (&'static str, Key)> + use<> {
         let server = |written| authorization::server_key(written, &Str::default());

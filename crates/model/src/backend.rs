@@ -27,7 +27,7 @@ pub struct Cluster {
     pub port: u16,
     /// What the pods speak.
     pub protocol: UpstreamProtocol,
-    /// The server name to send, with a protocol that uses TLS.
+    /// The server name to send. Without TLS it only sets the cluster apart, as in Contour.
     pub sni: Option<Str>,
     /// For a connection with no requests.
     pub idle_timeout: Timeout,

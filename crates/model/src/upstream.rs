@@ -24,6 +24,8 @@ pub struct ClusterPolicy {
     pub client_certificate: Option<Arc<Certificate>>,
     /// Set if the addresses come from DNS, and not from the service's pods.
     pub external: Option<External>,
+    /// Whether the operator's circuit breakers, which other clusters of the port have, are left out.
+    pub uncapped: bool,
 }
 
 /// How a pod is chosen.

@@ -72,7 +72,11 @@ pub(super) fn of_tcp_proxy(
         notes.extend(warnings.map(|warning| naming(written, warning)));
         let backend = draft(context, written, shared, notes).and_then(|draft| {
             let weight = balancing::weight(written.weight)?;
-            Ok(Backend { cluster: draft.finish(context, None)?, weight, headers: None })
+            Ok(Backend {
+                cluster: draft.named_after(None).finish(context, None)?,
+                weight,
+                headers: None,
+            })
         });
         backends.push(backend.map_err(|fault| match is_unresolved(&fault) {
             true => Diagnostic { topic: Topic::TCPProxyError, ..fault },
@@ -112,7 +116,11 @@ fn for_requests(
         Some(HostRewrite::Literal(host)) => Some(host),
         _ => None,
     };
-    Ok(Backend { cluster: draft.finish(context, host)?, weight, headers: unless_default(headers) })
+    Ok(Backend {
+        cluster: draft.named_after(host).finish(context, host)?,
+        weight,
+        headers: unless_default(headers),
+    })
 }
 
 fn draft(

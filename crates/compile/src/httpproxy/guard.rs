@@ -8,17 +8,19 @@ use isoline_model::{Action, Contribution, Route};
 
 use super::scope::{Placed, Secure};
 use super::{Mode, Scope, UNAVAILABLE, conditions};
-use crate::Settings;
 use crate::store::Proxy;
 use crate::unit::Tier;
+use crate::{Globals, Settings};
 
 /// 503 on the proxy's matches, so that its requests cannot fall through to a broader route that
 /// lacks the rule. Nothing for a proxy that neither has nor inherits an access rule.
-pub(super) fn closed_routes(proxy: &Proxy<'_>, scope: &Scope) -> Vec<Placed> {
+pub(super) fn closed_routes(proxy: &Proxy<'_>, scope: &Scope, globals: &Globals) -> Vec<Placed> {
     let spec = &proxy.spec;
     let whole_host = spec.virtualhost.as_deref().is_some_and(guards_host) || host_in_doubt(proxy);
-    // A refused include may repeat a sound one, whose routes must not be closed for it.
-    let inherited = scope.mode() != Mode::Detached && scope.is_guarded();
+    // What a refused include inherits is closed by its includer, which knows if it repeats another.
+    let is_included = scope.depth() > 0;
+    let inherited = scope.mode() != Mode::Detached
+        && (scope.is_guarded() || (is_included && globals.authorizes_by_default()));
     let own = !proxy.faults.is_empty() || spec.routes.iter().any(guards_route);
     if !whole_host && !inherited && !own {
         return Vec::new();
@@ -73,8 +75,8 @@ fn filters_addresses(host: &VirtualHost) -> bool {
 }
 
 fn guards_route(route: &wire::Route) -> bool {
-    route.auth_policy.is_some()
-        || route.jwt_verification_policy.is_some()
+    route.auth_policy.as_ref().is_some_and(|policy| !policy.disabled)
+        || route.jwt_verification_policy.as_ref().is_some_and(|policy| !policy.require.is_empty())
         || !route.ip_allow_policy.is_empty()
         || !route.ip_deny_policy.is_empty()
 }

@@ -36,6 +36,7 @@ pub(super) fn compile(
 ) -> Included {
     let mut included = Included::default();
     let mut seen = HashSet::new();
+    let is_guarded = scope.is_guarded() || context.settings().globals.authorizes_by_default();
     // The root measures the whole tree, so that those below it need not.
     let mut survey = (scope.depth() == 0).then(Survey::new);
     for (index, include) in spec.includes.iter().enumerate() {
@@ -49,17 +50,22 @@ pub(super) fn compile(
         match (narrowed(scope, include, &mut seen, &mut notes), reachable) {
             (Ok(matches), Ok(())) => follow(matches, mode),
             (Ok(matches), Err(fault)) => {
-                notes.push(fault);
                 // A host left with no route would fall to a wildcard, which lacks its rule.
-                let answers = !include.conditions.is_empty() || scope.is_guarded();
+                let is_unread = fault.reason == Reason::IncludeLimitExceeded;
+                let answers = !include.conditions.is_empty() || scope.is_guarded() || is_unread;
+                notes.push(fault);
                 included.dangling.extend(answers.then_some(matches));
             }
             (Err(fault), reachable) => {
+                let path = conditions::prefix_meant(scope.conditions(), &include.conditions);
+                let widest = conditions::widest(scope.conditions(), &include.conditions);
+                let meant = RouteMatch { path, ..widest };
+                // A broader route may have turned the host's rule off.
+                let answers = is_guarded && fault.reason != Reason::DuplicateMatchConditions;
+                included.dangling.extend(answers.then(|| meant.clone()));
                 notes.push(fault);
                 if reachable.is_ok() {
-                    let path = conditions::prefix_meant(scope.conditions(), &include.conditions);
-                    let widest = conditions::widest(scope.conditions(), &include.conditions);
-                    follow(RouteMatch { path, ..widest }, Mode::Detached);
+                    follow(meant, Mode::Detached);
                 }
             }
         }

@@ -100,8 +100,11 @@ fn compile_body(
             route: Route::new(matches, Action::Respond(BAD_GATEWAY)),
             insecure: true,
         }));
+    } else if mode == Mode::Detached && scope.depth() > 0 {
+        // A refused include may repeat a sound one, whose routes must win.
+        implied = guard::closed_routes(proxy, scope, &context.settings().globals);
     } else {
-        declared = guard::closed_routes(proxy, scope);
+        declared = guard::closed_routes(proxy, scope, &context.settings().globals);
     }
     Outcome {
         contributions: scope.contributions(context.settings(), key, host, declared, implied),

@@ -141,8 +141,13 @@ impl Compilation<'_, '_> {
     }
 
     fn http_routes(&self, routes: &[Arc<Route>]) -> Box<[Arc<Route>]> {
+        let globals = &self.context.settings().globals;
+        let is_opt_in = globals.authorization.is_some() && !globals.authorizes_by_default();
+        let checked = |route: &Arc<Route>| Arc::new(path::checked(Route::clone(route)));
         match self.options {
             Options { force_https: true, .. } => answering(routes, &Action::RedirectToHttps),
+            // As in Contour, turning the global check off by default does not reach these.
+            Options { allow_http: true, .. } if is_opt_in => routes.iter().map(checked).collect(),
             Options { allow_http: true, .. } => routes.into(),
             _ => Box::default(),
         }

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use isoline_api::record::{IngressBackend, IngressPath, PathType};
 use isoline_base::{Key, Str};
 use isoline_model::{
-    Action, Backend, Diagnostic, Forward, PathMatch, Reason, Route, RouteMatch, Topic,
+    Action, AuthorizationPolicy, Backend, Diagnostic, Forward, PathMatch, Reason, Route,
+    RouteAccess, RouteMatch, Topic,
 };
 
 use super::annotations::Options;
@@ -48,7 +49,14 @@ pub(super) fn compile(
         backends: Box::new([Backend { cluster, weight: 1, headers: unless_default(headers) }]),
         policy: unless_default(options.policy_for(text)),
     };
-    Ok(Route::new(limit_wildcard(host, matches), Action::Forward(forward)))
+    let route = Route::new(limit_wildcard(host, matches), Action::Forward(forward));
+    Ok(if globals.authorizes_by_default() { checked(route) } else { route })
+}
+
+/// Said on the route, or an HTTPProxy on the same host could turn the check off for it.
+pub(super) fn checked(route: Route) -> Route {
+    let authorization = Some(AuthorizationPolicy::Check(Box::default()));
+    Route { access: Some(Box::new(RouteAccess { authorization, ..Default::default() })), ..route }
 }
 
 fn path_match(text: &str, path_type: PathType) -> Result<PathMatch, Diagnostic> {

@@ -40,6 +40,14 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// Contour names an HTTPProxy's cluster by its server name even where it sends none.
+    pub fn named_after(mut self, host: Option<&Str>) -> Self {
+        if !upstream_tls::is_used_by(self.cluster.protocol) {
+            self.cluster.sni = host.or(self.policy.external.as_ref().map(|it| &it.host)).cloned();
+        }
+        self
+    }
+
     /// Adds what TLS needs, if the protocol has come to use it. `host` is what requests will name.
     pub fn finish(
         self,
@@ -77,6 +85,7 @@ pub fn resolve(
     let external = external.transpose()?;
     let has_pods = external.is_none();
     let limits = limits(&key, &service.annotations, warnings);
+    let uncapped = *wanted.default_limits != settings.globals.circuit_breakers;
     let cluster = Cluster {
         port: port.port,
         protocol: protocol(&service.annotations, port),
@@ -91,7 +100,7 @@ pub fn resolve(
             health_port_name: health_port.filter(|_| has_pods).map(|port| port.name.clone()),
         },
     };
-    Ok(Draft { cluster, policy: ClusterPolicy { external, ..ClusterPolicy::default() } })
+    Ok(Draft { cluster, policy: ClusterPolicy { external, uncapped, ..ClusterPolicy::default() } })
 }
 
 pub fn find<'a>(

@@ -57,6 +57,7 @@ impl Parts {
         if let Some(check) = &policy.health_check {
             parts.add_health_check(check);
         }
+        parts.more.extend(policy.uncapped.then(|| "uncapped".into()));
         let external_port = policy.external.as_ref().and_then(|it| it.health_port);
         parts.more.extend(external_port.map(|port| format!("health port {port}")));
         parts.more.extend(cluster.target.health_port_name.iter().map(|it| format!("health {it}")));
@@ -127,10 +128,12 @@ pub fn key_server(server: &KeyServer) -> Str {
 /// `h2` to `c` like `h2c`. Only such names need a separator, and with it a hash of our own.
 fn is_self_delimiting(protocol: UpstreamProtocol, sni: &str) -> bool {
     let last_label = sni.rsplit('.').next().unwrap_or_default();
-    matches!(protocol, UpstreamProtocol::Tls | UpstreamProtocol::H2)
-        && sni != "c"
-        && !last_label.is_empty()
-        && !last_label.contains(|c: char| c.is_ascii_digit())
+    let starts_clearly = match protocol {
+        UpstreamProtocol::Tls | UpstreamProtocol::H2 => sni != "c",
+        UpstreamProtocol::Http1 => !sni.starts_with("tls") && !sni.starts_with("h2"),
+        UpstreamProtocol::H2c => false,
+    };
+    starts_clearly && !last_label.is_empty() && !last_label.contains(|c: char| c.is_ascii_digit())
 }
 
 /// A duration of at least a millisecond as Go prints it, such as `1.5ms` or `1h0m30s`.

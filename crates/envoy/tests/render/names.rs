@@ -28,6 +28,7 @@ fn the_hash_is_of_the_text_that_contour_hashes() {
         (name(Http1, None, Timeout::Default), ""),
         (name(H2c, None, Timeout::Disabled), "h2c0s"),
         (name(Tls, Some("api.shop.test"), micros(1_500)), "tlsapi.shop.test1.5ms"),
+        (name(Http1, Some("api.shop.test"), Timeout::Default), "api.shop.test"),
         (name(H2, Some("api"), micros(100_000)), "h2api100ms"),
         (name(Http1, None, micros(10_250_000)), "10.25s"),
         (name(Http1, None, micros(600_000_000)), "10m0s"),
@@ -41,9 +42,12 @@ fn the_hash_is_of_the_text_that_contour_hashes() {
 
 #[test]
 fn different_settings_never_share_a_name() {
-    let snis = ["c", "db", "db1", "db.", "db1.", "db5s", "db1m", "5s", "c5s"].map(Some);
+    let snis =
+        ["c", "db", "db1", "db.", "db1.", "db5s", "db1m", "5s", "c5s", "tls", "h2c", "tlsdb"]
+            .map(Some);
     let mut kinds = vec![(Http1, None), (H2c, None), (Tls, None), (H2, None)];
-    kinds.extend(snis.into_iter().flat_map(|sni| [(Tls, sni), (H2, sni)]));
+    kinds
+        .extend(snis.into_iter().flat_map(|sni| [(Tls, sni), (H2, sni), (Http1, sni), (H2c, sni)]));
     let limits = [1_500_000, 5_000_000, 15_000_000, 65_000_000].map(micros);
     let mut seen = BTreeSet::new();
     for (protocol, sni) in kinds {

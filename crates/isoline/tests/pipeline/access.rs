@@ -4,8 +4,8 @@ use isoline_api::Event;
 use isoline_base::Kind;
 use isoline_compile::Globals;
 use isoline_lab::manifest;
-use isoline_model::AuthorizationPolicy;
 use isoline_model::ListenerProtocol::{Http, Https};
+use isoline_model::{Action, AuthorizationPolicy, Limits};
 
 use crate::compiled::{Compiled, WEB, root};
 use crate::harness::{events, object};
@@ -160,4 +160,77 @@ fn each_part_of_a_secret_is_held_only_while_it_is_read() {
 
     compiled.send(vec![Event::Delete(object(Kind::HttpProxy, "default/a"))]);
     assert!(compiled.compiler.held().any(|held| held == (Kind::Secret, 0)));
+}
+
+fn authorizing(disabled: bool) -> Globals {
+    let server = serde_json::json!({
+        "extensionRef": {"namespace": "default", "name": "auth"},
+        "authPolicy": {"disabled": disabled},
+    });
+    Globals { authorization: Some(serde_json::from_value(server).unwrap()), ..Globals::default() }
+}
+
+#[test]
+fn no_root_turns_the_global_check_off_for_an_ingress() {
+    for (disabled, protocol, is_checked) in
+        [(false, Http, true), (false, Https, true), (true, Http, true), (true, Https, false)]
+    {
+        let compiled = Compiled::with_globals(authorizing(disabled), &ingress());
+        let access = compiled.route(protocol, "/in").unwrap().access.as_ref();
+        let check = is_checked.then(|| AuthorizationPolicy::Check(Box::default()));
+        assert_eq!(
+            access.and_then(|it| it.authorization.clone()),
+            check,
+            "{disabled} {protocol:?}"
+        );
+    }
+}
+
+#[test]
+fn an_invalid_child_is_closed_under_the_global_check() {
+    let manifests = delegating("", &format!("{WEB}, timeoutPolicy: {{response: soon}}"));
+    for (disabled, fate) in [(false, "503"), (true, "forwarded")] {
+        assert_eq!(
+            Compiled::with_globals(authorizing(disabled), &manifests).fate(Http, "/b"),
+            fate
+        );
+    }
+}
+
+#[test]
+fn a_refused_include_of_a_guarded_host_falls_to_no_broader_route() {
+    let manifests = delegating(&tokens(true), WEB).replace("prefix: /b", "prefix: b");
+    assert_eq!(Compiled::with(&manifests).fate(Https, "/b"), "502");
+}
+
+#[test]
+fn a_repeated_include_leaves_the_first_ones_routes_alone() {
+    let include = "{name: b, conditions: [{prefix: /b}]}";
+    let manifests = delegating("", &format!("{WEB}, {FILTER}"));
+    let manifests = manifests.replace(include, &format!("{include}, {include}"));
+    assert_eq!(Compiled::with(&manifests).fate(Http, "/b"), "forwarded");
+}
+
+#[test]
+fn a_tcp_proxy_and_a_route_to_one_port_each_keep_their_own_limits() {
+    let circuit_breakers = Limits { connections: Some(7), ..Limits::default() };
+    let settings = isoline_compile::Settings {
+        globals: Globals { circuit_breakers, ..Globals::default() },
+        ..Default::default()
+    };
+    let manifests = manifest::service("web", 9000, &[])
+        + &root("tls: {passthrough: true}", &format!("tcpproxy: {{{WEB}}}, routes: [{{{WEB}}}]"));
+    let resources = crate::harness::Harness::started(settings, events(&manifests)).json();
+    let clusters = resources.iter().filter(|(name, _)| name.starts_with("cds/"));
+    let mut capped: Vec<_> = clusters.map(|(_, it)| it.get("circuit_breakers").is_some()).collect();
+    capped.sort_unstable();
+    assert_eq!(capped, [false, true]);
+}
+
+#[test]
+fn a_plain_cluster_is_set_apart_by_its_host_rewrite_as_in_contour() {
+    let rewrite = "requestHeadersPolicy: {set: [{name: Host, value: inner.test}]}";
+    let compiled = Compiled::with(&delegating("", &format!("{WEB}, {rewrite}")));
+    let Action::Forward(forward) = &compiled.route(Http, "/b").unwrap().action else { panic!() };
+    assert_eq!(forward.backends[0].cluster.sni.as_deref(), Some("inner.test"));
 }

@@ -11,9 +11,7 @@ fn a_chance_out_of_range_is_refused_with_the_range() {
     isolated(async |lab| {
         for value in ["0.03", "-0.001", "NaN", "often"] {
             let serve = lab.isoline(ISOLINE).args(["--goaway-chance", value]).spawn()?;
-            let finished = serve.wait().await?;
-            assert_eq!(finished.status.code(), Some(2), "{value}");
-            assert!(finished.log.contains("from 0 to 0.02"), "{}", finished.log);
+            support::failed_saying(&serve.wait().await?, &[value, "from 0 to 0.02"])?;
         }
         Ok(())
     });

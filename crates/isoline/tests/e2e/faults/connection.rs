@@ -95,7 +95,8 @@ async fn answered_all(isoline: &Isoline) -> Result<()> {
     let metrics = isoline.metrics().await?;
     metrics.sum("isoline_xds_responses_total").context("no responses are counted")?;
     let mut series = metrics.0.lines().filter(|line| line.starts_with("isoline_xds_responses_"));
-    let unanswered = series.find(|line| line.ends_with(" 0"));
+    // Only one of the layouts has scopes.
+    let unanswered = series.find(|line| line.ends_with(" 0") && !line.contains("srds"));
     ensure!(unanswered.is_none(), "{unanswered:?}");
     Ok(())
 }
