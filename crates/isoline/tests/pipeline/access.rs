@@ -219,7 +219,10 @@ fn a_tcp_proxy_and_a_route_to_one_port_each_keep_their_own_limits() {
         ..Default::default()
     };
     let manifests = manifest::service("web", 9000, &[])
-        + &root("tls: {passthrough: true}", &format!("tcpproxy: {{{WEB}}}, routes: [{{{WEB}}}]"));
+        + &root(
+            "tls: {passthrough: true}",
+            &format!("tcpproxy: {{{WEB}}}, routes: [{{{WEB}, permitInsecure: true}}]"),
+        );
     let resources = crate::harness::Harness::started(settings, events(&manifests)).json();
     let clusters = resources.iter().filter(|(name, _)| name.starts_with("cds/"));
     let mut capped: Vec<_> = clusters.map(|(_, it)| it.get("circuit_breakers").is_some()).collect();

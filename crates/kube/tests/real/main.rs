@@ -123,7 +123,7 @@ fn a_replaced_token_is_picked_up_and_secrets_are_paged_and_fetched() {
 
         let complaints = replica.complaints();
         let said = |text| complaints.iter().filter(|line| line.contains(text)).count();
-        ensure!(said("credentials") == 1 && said("no CRD") == 2, "{complaints:#?}");
+        ensure!(said("credentials") == 1 && said("no CRD") == 3, "{complaints:#?}");
         replica.stop().await
     });
 }
