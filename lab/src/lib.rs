@@ -50,6 +50,7 @@ pub use envoy::Envoy;
 pub use isolation::{isolated, isolated_main, isolated_with_each};
 pub use isoline::{Isoline, Metrics, Serve};
 pub use isoline_tools as tools;
+pub use isoline_tools::GatewayCrds;
 pub use lab::Lab;
 pub use peers::{Cast, Peers};
 pub use process::{Finished, Process, Signal};

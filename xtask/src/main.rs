@@ -19,7 +19,7 @@ Commands:
   bench [ARGS]    Measure the release binary; `bench --help` lists the ARGS
   parity --contour PATH [ARGS]
                   Compare with a Contour binary, and migrate from it and back under traffic
-  install         Only install Envoy, etcd and kube-apiserver
+  install         Only install Envoy, etcd, kube-apiserver and Gateway API's CRDs
 
 Each command installs what it lacks into .tools; see docs/testing.md.";
 
@@ -55,7 +55,7 @@ fn install() -> Result<()> {
     for program in [envoy, kubernetes.etcd, kubernetes.api_server] {
         eprintln!("Using {}", program.display());
     }
-    Ok(())
+    isoline_tools::install_gateway_crds()
 }
 
 fn test(arguments: &[String]) -> Result<()> {

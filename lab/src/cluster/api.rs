@@ -39,9 +39,13 @@ impl Api {
         let kind = text("/kind").context("an object has no kind")?;
         let name = text("/metadata/name").context("an object has no name")?;
         let namespace = text("/metadata/namespace").unwrap_or("default");
-        let path = object_path(api_version, kind, namespace, name) + "?fieldManager=lab&force=true";
-        let response = self.send("PATCH", &path, "apply-patch+yaml", object.to_string().into());
-        response.await?.ok().with_context(|| format!("cannot apply {kind} {name}"))?.json()
+        self.apply_text(&object_path(api_version, kind, namespace, name), object.to_string()).await
+    }
+
+    pub(super) async fn apply_text(&mut self, path: &str, yaml: String) -> Result<Value> {
+        let target = format!("{path}?fieldManager=lab&force=true");
+        let response = self.send("PATCH", &target, "apply-patch+yaml", yaml.into()).await?;
+        response.ok().with_context(|| format!("cannot apply {path}"))?.json()
     }
 
     async fn send(
@@ -62,8 +66,16 @@ impl Api {
 }
 
 pub(super) fn path_of(kind: &str, id: &str) -> Result<String> {
+    let (given_version, kind) = kind.rsplit_once('/').unwrap_or(("", kind));
     let api_version = match kind {
+        _ if !given_version.is_empty() => given_version,
         "ConfigMap" | "Event" | "Namespace" | "Node" | "Pod" | "Secret" | "Service" => "v1",
+        "ServiceAccount" => "v1",
+        "DaemonSet" | "Deployment" => "apps/v1",
+        "BackendTLSPolicy" | "GRPCRoute" | "Gateway" | "GatewayClass" | "HTTPRoute"
+        | "ListenerSet" | "TCPRoute" | "TLSRoute" | "UDPRoute" => "gateway.networking.k8s.io/v1",
+        "ReferenceGrant" => "gateway.networking.k8s.io/v1beta1",
+        "GatewayParameters" => "isoline.internal/v1alpha1",
         "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => {
             "rbac.authorization.k8s.io/v1"
         }
@@ -73,7 +85,7 @@ pub(super) fn path_of(kind: &str, id: &str) -> Result<String> {
         "HTTPProxy" | "TLSCertificateDelegation" => "projectcontour.io/v1",
         "Ingress" | "IngressClass" => "networking.k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",
-        _ => bail!("the lab does not know the API group of {kind}; use `Api::request`"),
+        _ => bail!("the lab does not know the API group of {kind}; write GROUP/VERSION/{kind}"),
     };
     let (namespace, name) = split_id(id);
     Ok(object_path(api_version, kind, namespace, name))
@@ -99,6 +111,7 @@ fn plural(kind: &str) -> String {
     let kind = kind.to_lowercase();
     match kind.strip_suffix('y') {
         Some(stem) if !stem.ends_with('a') => format!("{stem}ies"),
+        _ if kind.ends_with("parameters") => kind,
         _ if kind.ends_with('s') => format!("{kind}es"),
         _ => format!("{kind}s"),
     }

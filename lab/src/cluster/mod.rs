@@ -12,7 +12,7 @@ pub use api::Api;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{Authority, Lab, Process, eventually};
+use crate::{Authority, GatewayCrds, Lab, Process, eventually};
 
 const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 6443));
 const ETCD_URL: &str = "http://127.0.0.1:2379";
@@ -43,7 +43,8 @@ impl User {
 
 /// A control plane. A lab has room for one at a time.
 ///
-/// Objects are named as `namespace/name`, or as `name` if in `default` or in no namespace.
+/// Objects are named as `namespace/name`, or as `name` if in `default` or in no namespace. A kind
+/// may name its version, as in `gateway.networking.k8s.io/v1alpha2/TLSRoute`.
 #[derive(Debug)]
 pub struct Cluster {
     lab: Lab,
@@ -109,6 +110,33 @@ impl Cluster {
         let files = fs::read_dir(&folder);
         for file in files.with_context(|| format!("cannot read {}", folder.display()))? {
             self.apply(&fs::read_to_string(file?.path())?).await?;
+        }
+        Ok(())
+    }
+
+    /// Applies Gateway API's own CRDs. They are usable when this returns.
+    pub async fn install_gateway_crds(&self, crds: GatewayCrds) -> Result<()> {
+        self.install_gateway_crds_where(crds, |_| true).await
+    }
+
+    /// Applies only the CRDs whose plural name, such as `httproutes`, is `wanted`.
+    pub async fn install_gateway_crds_where(
+        &self,
+        crds: GatewayCrds,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let mut api = self.api(User::Admin);
+        let mut stored = Vec::new();
+        for file in crds.files()? {
+            let name = file.file_stem().unwrap_or_default().to_string_lossy();
+            let (group, plural) = name.split_once('_').context("a CRD's file has an odd name")?;
+            if wanted(plural) {
+                let path = Self::path("CustomResourceDefinition", &format!("{plural}.{group}"))?;
+                stored.push(api.apply_text(&path, fs::read_to_string(&file)?).await?);
+            }
+        }
+        for crd in &stored {
+            await_served(&mut api, crd).await?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 
 mod envoy;
 mod etcd;
+mod gateway_api;
 mod go;
 mod kubernetes;
 mod store;
@@ -14,6 +15,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use envoy::{find_envoy, install_envoy};
+pub use gateway_api::{GatewayCrds, install_gateway_crds};
 pub use go::{install_baseline, install_go};
 pub use kubernetes::{Kubernetes, find_kubernetes, install_kubernetes};
 
