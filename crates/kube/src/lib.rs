@@ -37,5 +37,5 @@ pub use cluster::{Cluster, Handle};
 pub use error::Error;
 pub use note::{Note, NoteError};
 pub use object::{ReadError, read_object};
-pub use options::{Access, Election, Options};
+pub use options::{Access, Election, GatewayOptions, Options};
 pub use secrets::{NewSecret, SecretsError, Stored, store_secrets};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use isoline_base::Key;
+use isoline_base::{Key, Kind};
 
 use crate::Error;
 
@@ -24,6 +24,26 @@ pub struct Options {
     pub envoy_service: Key,
     /// IP addresses or host names that go into status in place of the Service's.
     pub status_addresses: Vec<String>,
+    /// `None` turns Gateway API off.
+    pub gateway: Option<GatewayOptions>,
+}
+
+/// Settings for Gateway API.
+#[derive(Clone, Debug)]
+pub struct GatewayOptions {
+    /// The `controllerName` of Isoline's GatewayClasses, and of its entries in a status.
+    pub controller_name: String,
+    /// The one Gateway to serve, from the Envoys behind [`Options::envoy_service`].
+    pub gateway_ref: Option<Key>,
+    /// Kinds that are never asked for.
+    pub disabled: Vec<Kind>,
+}
+
+impl Default for GatewayOptions {
+    fn default() -> Self {
+        let controller_name = "isoline.internal/gateway-controller".into();
+        Self { controller_name, gateway_ref: None, disabled: Vec::new() }
+    }
 }
 
 /// A source of the API server's address and the credentials for it.

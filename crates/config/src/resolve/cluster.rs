@@ -40,6 +40,7 @@ pub fn options(root: Setting<'_>) -> Result<Options, Error> {
         status_addresses: (root.at("ingress.statusAddress").names().into_iter())
             .map(Into::into)
             .collect(),
+        gateway: None,
     })
 }
 

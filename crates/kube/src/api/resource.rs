@@ -19,6 +19,15 @@ impl Resource {
         Self { group_version, plural: isoline_api::plural(kind), subresource: "", namespace }
     }
 
+    /// Such as `("apps/v1", "deployments", None)`.
+    pub(crate) fn new(
+        group_version: &'static str,
+        plural: &'static str,
+        namespace: Option<Str>,
+    ) -> Self {
+        Self { group_version, plural, subresource: "", namespace }
+    }
+
     pub(crate) fn leases(namespace: Str) -> Self {
         Self {
             group_version: "coordination.k8s.io/v1",

@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use super::list::{Reader, Selection};
+use super::list::{Filter, Reader, Selection};
 use super::{Identity, Scope, covers};
 use crate::api::{Api, Fault, Resource};
 use crate::backoff::Backoff;
@@ -149,7 +149,8 @@ impl Fetcher {
         let began = Instant::now();
         let namespace = keys.iter().next().map(|key| key.namespace.clone());
         let shared = namespace.filter(|one| keys.iter().all(|key| key.namespace == *one));
-        let selection = Selection { resource: Resource::of(Kind::Secret, shared), name: None };
+        let selection =
+            Selection { resource: Resource::of(Kind::Secret, shared), filter: Filter::None };
         let mut sieve = Sieve { keys, sink: &*sink };
         let outcome = selection.list(&self.api, &mut sieve).await.map(drop);
         if outcome.is_ok() {

@@ -43,18 +43,29 @@ impl Reader for Discard {
 #[derive(Clone)]
 pub(super) struct Selection {
     pub(super) resource: Resource,
-    /// Narrows it to one object.
-    pub(super) name: Option<Str>,
+    pub(super) filter: Filter,
+}
+
+/// What narrows a [`Selection`].
+#[derive(Clone)]
+pub(super) enum Filter {
+    None,
+    Name(Str),
+    /// A label selector.
+    Labels(String),
 }
 
 impl Selection {
     pub(super) fn path(&self, query: std::fmt::Arguments) -> String {
         let collection = self.resource.collection();
-        match &self.name {
-            Some(name) => {
+        match &self.filter {
+            Filter::Name(name) => {
                 format!("{collection}?{query}&fieldSelector=metadata.name%3D{}", escape(name))
             }
-            None => format!("{collection}?{query}"),
+            Filter::Labels(labels) => {
+                format!("{collection}?{query}&labelSelector={}", escape(labels))
+            }
+            Filter::None => format!("{collection}?{query}"),
         }
     }
 

@@ -7,7 +7,7 @@ use isoline_base::{Key, Kind, Str};
 use tokio::time::{Instant, sleep};
 
 use super::absence::Evidence;
-use super::list::{Reader, Selection};
+use super::list::{Filter, Reader, Selection};
 use super::pace::Pace;
 use super::split::Lines;
 use super::stream::{Change, UNREADABLE, WatchEvent};
@@ -71,20 +71,27 @@ pub(crate) struct Watcher<C> {
 impl<C: Consumer> Watcher<C> {
     /// Follows all objects of `kind` in `namespace`, or in every namespace.
     pub(crate) fn all(api: &Api, kind: Kind, namespace: Option<Str>, consumer: C) -> Self {
-        let selection = Selection { resource: Resource::of(kind, namespace), name: None };
+        let selection = Selection { resource: Resource::of(kind, namespace), filter: Filter::None };
         Self::new(api.clone(), selection, consumer, api.metrics.freshness(kind))
     }
 
     /// Follows one object, and stays out of the age metric.
     pub(crate) fn one(api: &Api, kind: Kind, key: Key, consumer: C) -> Self {
         let resource = Resource::of(kind, Some(key.namespace));
-        let selection = Selection { resource, name: Some(key.name) };
+        let selection = Selection { resource, filter: Filter::Name(key.name) };
+        Self::new(api.clone(), selection, consumer, Freshness::default())
+    }
+
+    /// Follows the objects that match a label selector, and stays out of the age metric. One that
+    /// stops matching counts as deleted.
+    pub(crate) fn labelled(api: &Api, resource: Resource, selector: &str, consumer: C) -> Self {
+        let selection = Selection { resource, filter: Filter::Labels(selector.into()) };
         Self::new(api.clone(), selection, consumer, Freshness::default())
     }
 
     /// Follows the metadata of Nodes, and stays out of the age metric.
     pub(crate) fn nodes(api: &Api, consumer: C) -> Self {
-        let selection = Selection { resource: Resource::nodes(), name: None };
+        let selection = Selection { resource: Resource::nodes(), filter: Filter::None };
         Self::new(api.clone(), selection, consumer, Freshness::default())
     }
 

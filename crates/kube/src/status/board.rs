@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use isoline_base::{Kind, ObjectRef, Revision, Table};
+use isoline_base::{Key, Kind, ObjectRef, Revision, Table};
 use isoline_model::Report;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
 use tokio::time::timeout_at;
 
-use super::Addresses;
 use super::entry::{Entry, Wanted};
 use super::queue::{Lane, Queue};
 use super::shape::Observed;
+use super::{Addresses, FleetStatus};
 
 /// Shared by the watches, the compiler and the writer. Its lock is never held across I/O.
 pub(crate) struct Board {
@@ -27,6 +27,7 @@ struct State {
     /// The objects that need no entry, which at rest is nearly all of them.
     settled: Table<ObjectRef, Observed>,
     addresses: Option<Arc<Addresses>>,
+    fleets: Table<Key, Arc<FleetStatus>>,
     /// Present while this replica leads.
     queue: Option<Queue>,
     writing: usize,
@@ -97,6 +98,12 @@ impl Board {
             state.queue_backlog();
             self.publish(&state);
         }
+    }
+
+    /// Notes the state of a Gateway's own fleet. While that is unknown, as on a new leader, the
+    /// Gateway keeps its addresses, and stays `Programmed` if it is.
+    pub(crate) fn set_fleet(&self, gateway: &Key, fleet: Option<FleetStatus>) {
+        self.state.lock().fleets.set(gateway, fleet.map(Arc::new));
     }
 
     /// Starts or stops queueing writes.

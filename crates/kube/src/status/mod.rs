@@ -6,6 +6,7 @@
 mod address;
 mod board;
 mod entry;
+mod fleet;
 mod queue;
 mod shape;
 mod writer;
@@ -15,6 +16,7 @@ use std::num::NonZeroU64;
 
 pub(crate) use self::address::{Addresses, EnvoyService};
 pub(crate) use self::board::Board;
+pub(crate) use self::fleet::{Down, FleetStatus};
 pub(crate) use self::writer::Writer;
 
 /// Stands for a value in comparisons within this process.

@@ -44,6 +44,7 @@ fn options() -> Options {
         election: None,
         envoy_service: Key::new("projectcontour", "envoy"),
         status_addresses: Vec::new(),
+        gateway: None,
     }
 }
 

@@ -91,6 +91,7 @@ impl Replica {
             election: Some(election),
             envoy_service: Key::new("projectcontour", "envoy"),
             status_addresses: Vec::new(),
+            gateway: None,
         };
         let mut registry = Registry::default();
         let cluster = Cluster::connect(options, &mut registry).await?;
