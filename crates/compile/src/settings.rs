@@ -38,10 +38,8 @@ impl Settings {
         address: SocketAddr,
         access_log: &str,
     ) -> Arc<Listener> {
-        let name = match protocol {
-            ListenerProtocol::Http => "ingress_http",
-            ListenerProtocol::Https => "ingress_https",
-        };
+        let is_plain = protocol == ListenerProtocol::Http;
+        let name = if is_plain { "ingress_http" } else { "ingress_https" };
         Arc::new(Listener {
             gateway: GatewayId::default(),
             name: name.into(),

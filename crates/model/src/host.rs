@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use isoline_base::{Key, ObjectRef, Str};
 
-use crate::{ChainPolicy, GatewayPolicy, HostPolicy, Route};
+use crate::{ChainPolicy, GatewayPolicy, HostPolicy, Role, Route};
 
 /// A fleet of Envoys that share one configuration and see no other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,7 +20,7 @@ impl Default for GatewayId {
     }
 }
 
-/// A port of a gateway. It is open while it serves at least one host.
+/// A port of a gateway. It is open while it serves at least one host, or has a section.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Listener {
     /// The gateway that it belongs to.
@@ -35,13 +35,38 @@ pub struct Listener {
     pub access_log: Str,
 }
 
+impl Listener {
+    /// A Gateway's `port`, under the name that Contour gives it. It binds `address`, whose port
+    /// may be another.
+    pub fn of_gateway(
+        gateway: GatewayId,
+        protocol: ListenerProtocol,
+        port: u16,
+        address: SocketAddr,
+        access_log: Str,
+    ) -> Self {
+        let scheme = match protocol {
+            ListenerProtocol::Http => "http",
+            ListenerProtocol::Https => "https",
+            ListenerProtocol::Tcp => "tcp",
+            ListenerProtocol::Udp => "udp",
+        };
+        Self { gateway, name: format!("{scheme}-{port}").into(), address, protocol, access_log }
+    }
+}
+
 /// What a listener speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ListenerProtocol {
     /// Plain HTTP. A host is served when it has a route.
     Http,
-    /// HTTP over TLS. A host is served when it has a route and a [`HostTls`], or a TCP proxy.
+    /// TLS, mostly with HTTP in it. A host is served when it has a route and a [`HostTls`], or a
+    /// TCP proxy, or either under a section.
     Https,
+    /// Connections, all for the proxy of the host `*`.
+    Tcp,
+    /// Datagrams, likewise.
+    Udp,
 }
 
 /// What one object adds to one host of one listener: the unit in which the model changes.
@@ -55,6 +80,8 @@ pub struct Contribution {
     pub listener: Arc<Listener>,
     /// In lower case: a name, `*.suffix`, or `*` for every host.
     pub host: Str,
+    /// Set if it comes from Gateway API. It then has no `tls`.
+    pub role: Option<Box<Role>>,
     /// The host's TLS settings, if this object gives them.
     pub tls: Option<HostTls>,
     /// The host's policy, if this object gives one.

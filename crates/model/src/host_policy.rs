@@ -21,7 +21,7 @@ pub struct HostPolicy {
     pub authorization: Option<AuthorizationPolicy>,
     /// How many requests are let in.
     pub rate_limits: RateLimits,
-    /// On a TLS listener, takes the host's connections whole, in place of its routes.
+    /// On any listener but a plain HTTP one, takes the host's connections whole, in place of its routes.
     pub tcp_proxy: Option<TcpProxy>,
 }
 
@@ -53,13 +53,16 @@ pub enum Origin {
     Regex(Str),
 }
 
-/// Passes connections on without reading them as HTTP.
+/// Passes connections or datagrams on without reading them as HTTP.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TcpProxy {
     /// Whether TLS is left to the backend. If not, the host needs a [`crate::HostTls`].
     pub passthrough: bool,
-    /// Never empty, and without headers. Each weighs at least 1, and all at most `u32::MAX`.
+    /// Without headers. Each weighs at least 1, and all with `refused` at most `u32::MAX`. With
+    /// none, everything is refused.
     pub backends: Box<[Backend]>,
+    /// The weight of the share that is refused or dropped.
+    pub refused: u32,
 }
 
 /// What few hosts need of their TLS connections.

@@ -4,6 +4,7 @@
 //! gateway ◀─ Listener ◀─ Contribution ─▶ Route ─▶ Backend ─▶ Cluster ─▶ ServicePort ◀─ Endpoints
 //!                             │           └─▶ RouteAccess       └─▶ ClusterPolicy
 //!                             ├─▶ HostPolicy
+//!                             ├─▶ Role ─▶ Section ─▶ Certificate
 //!                             └─▶ HostTls ─▶ Certificate, ChainPolicy ─▶ Extension ◀─ GatewayPolicy
 //! ```
 //!
@@ -20,6 +21,7 @@ mod host_policy;
 mod matching;
 mod policy;
 mod route;
+mod section;
 mod upstream;
 
 pub use access::*;
@@ -31,4 +33,5 @@ pub use host_policy::*;
 pub use matching::*;
 pub use policy::*;
 pub use route::*;
+pub use section::*;
 pub use upstream::*;

@@ -166,6 +166,7 @@ impl Scope {
             rank: tier.rank(position),
             listener: listener.clone(),
             host: self.host.clone(),
+            role: None,
             tls: None,
             policy: None,
             routes: Box::default(),

@@ -89,7 +89,7 @@ fn serve(
     let backends = backend::of_tcp_proxy(context, &written.services, &shared, &mut notes)?;
     let passthrough = scope.rules().is_some_and(|rules| rules.passthrough);
     let policy = HostPolicy {
-        tcp_proxy: Some(TcpProxy { passthrough, backends }),
+        tcp_proxy: Some(TcpProxy { passthrough, backends, refused: 0 }),
         ip_filter: scope.rules().and_then(|rules| rules.connection_filter.clone()),
         ..HostPolicy::default()
     };

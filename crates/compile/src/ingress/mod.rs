@@ -131,6 +131,7 @@ impl Compilation<'_, '_> {
                         rank: tier.rank([seniority]),
                         listener: listener.clone(),
                         host: host.clone(),
+                        role: None,
                         tls,
                         policy: None,
                         routes,

@@ -37,6 +37,7 @@ impl Hosts {
             ListenerProtocol::Http => &mut facts.plain_closures,
             ListenerProtocol::Https if closes => &mut facts.secure_closures,
             ListenerProtocol::Https => &mut facts.ingress_certificates,
+            ListenerProtocol::Tcp | ListenerProtocol::Udp => return false,
         };
         let before = *count;
         *count = before.saturating_add_signed(step);

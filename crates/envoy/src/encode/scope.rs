@@ -30,6 +30,7 @@ pub fn headers(protocol: ListenerProtocol) -> &'static [&'static str] {
     match protocol {
         ListenerProtocol::Http => &[SHARD_HEADER],
         ListenerProtocol::Https => &[SHARD_HEADER, SERVER_NAME_HEADER],
+        ListenerProtocol::Tcp | ListenerProtocol::Udp => &[],
     }
 }
 

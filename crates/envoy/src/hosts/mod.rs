@@ -135,6 +135,7 @@ impl Hosts {
         match self.listener.protocol {
             ListenerProtocol::Http => layout == Layout::Sharded,
             ListenerProtocol::Https => site::may_share_chain(layout, &self.listener),
+            ListenerProtocol::Tcp | ListenerProtocol::Udp => false,
         }
     }
 

@@ -54,8 +54,8 @@ impl World {
     }
 
     fn host_policy(rng: &mut Rng) -> Option<HostPolicy> {
-        let proxy =
-            TcpProxy { passthrough: rng.bool(), backends: [backend(cluster("db"), 1)].into() };
+        let backends = [backend(cluster("db"), 1)].into();
+        let proxy = TcpProxy { passthrough: rng.bool(), backends, refused: 0 };
         let skip = Some(AuthorizationPolicy::Skip);
         match rng.u8(..10) {
             0 => Some(HostPolicy { tcp_proxy: Some(proxy), ..Default::default() }),

@@ -66,6 +66,7 @@ pub fn plain(origin: &str, host: &str, routes: impl IntoIterator<Item = Route>) 
         rank: Rank([1].into()),
         listener: listener("ingress_http", "0.0.0.0:8080", ListenerProtocol::Http),
         host: host.into(),
+        role: None,
         tls: None,
         policy: None,
         routes: routes.into_iter().map(Arc::new).collect(),
