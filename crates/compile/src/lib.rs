@@ -24,4 +24,4 @@ mod unit;
 pub use endpoints::EndpointIndex;
 pub use engine::{Compiler, Output};
 pub use globals::{GlobalRateLimits, GlobalTracing, Globals, SettingsError};
-pub use settings::Settings;
+pub use settings::{GatewaySettings, Settings};

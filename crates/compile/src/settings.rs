@@ -29,6 +29,29 @@ pub struct Settings {
     pub https: Arc<Listener>,
     /// The policies that hold for every host.
     pub globals: Globals,
+    /// Which Gateways are served.
+    pub gateways: GatewaySettings,
+}
+
+/// Which Gateways are served, and by which Envoys.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GatewaySettings {
+    /// The `controllerName` of the GatewayClasses whose Gateways each get a fleet.
+    pub controller_name: Str,
+    /// The one Gateway that the default fleet serves, whatever its class. If it is set, no other
+    /// Gateway is served, no fleet is asked for, and no GatewayClass gets a verdict.
+    pub gateway_ref: Option<Key>,
+}
+
+impl GatewaySettings {
+    /// The controller name unless another is configured.
+    pub const DEFAULT_CONTROLLER: &str = "isoline.internal/gateway-controller";
+}
+
+impl Default for GatewaySettings {
+    fn default() -> Self {
+        Self { controller_name: Self::DEFAULT_CONTROLLER.into(), gateway_ref: None }
+    }
 }
 
 impl Settings {
@@ -120,6 +143,7 @@ impl Default for Settings {
             http: on(ListenerProtocol::Http, 8080),
             https: on(ListenerProtocol::Https, 8443),
             globals: Globals::default(),
+            gateways: GatewaySettings::default(),
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Users' mistakes, as data.
 
 use std::fmt;
+use std::sync::Arc;
 
 use isoline_base::{ObjectRef, Revision};
+
+use crate::{Cause, Conditions};
 
 /// What Isoline makes of one object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +23,8 @@ pub struct Verdict {
     pub revision: Revision,
     /// Sorted, without repeats.
     pub diagnostics: Box<[Diagnostic]>,
+    /// Set for Gateway API objects. Their faults are among the diagnostics too.
+    pub conditions: Option<Arc<Conditions>>,
 }
 
 impl Verdict {
@@ -86,9 +91,11 @@ pub enum Topic {
     AuthError,
     CORSError,
     EnvoyError,
+    GatewayError,
     IPFilterError,
     IncludeError,
     JWTVerificationError,
+    ListenerError,
     Orphaned,
     PrefixReplaceError,
     RootNamespaceError,
@@ -113,6 +120,9 @@ pub enum Reason {
     AuthResponseTimeoutInvalid,
     CACertificateNotDelegated,
     ClientValidationInvalid,
+    /// That of a Gateway API condition.
+    #[strum(transparent)]
+    Condition(Cause),
     CookieRewritePoliciesInvalid,
     DelegationNotPermitted,
     DuplicateMatchConditions,

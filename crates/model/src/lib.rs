@@ -14,6 +14,7 @@
 
 mod access;
 mod backend;
+mod conditions;
 mod diagnostic;
 mod gateway;
 mod host;
@@ -26,6 +27,7 @@ mod upstream;
 
 pub use access::*;
 pub use backend::*;
+pub use conditions::*;
 pub use diagnostic::*;
 pub use gateway::*;
 pub use host::*;

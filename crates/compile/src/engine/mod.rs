@@ -162,7 +162,7 @@ impl Compiler {
         } else {
             units.flat_map(|id| self.nodes[id].diagnostics.iter().cloned()).collect()
         };
-        Some(Verdict { revision, diagnostics: diagnostics.into_iter().collect() })
+        Some(Verdict { revision, diagnostics: diagnostics.into_iter().collect(), conditions: None })
     }
 
     fn units_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {

@@ -38,6 +38,7 @@ pub fn settings(
         http: Settings::listener(ListenerProtocol::Http, ports.envoy_http, log("http")),
         https: Settings::listener(ListenerProtocol::Https, ports.envoy_https, log("https")),
         globals: globals(root, tls, warnings)?,
+        gateways: Default::default(),
     };
     let watched = &settings.namespaces;
     let unwatched = settings.root_namespaces.iter().find(|root| !watched.contains(root));

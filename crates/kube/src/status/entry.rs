@@ -47,7 +47,7 @@ impl Wanted {
 
     /// The status for `revision`, which must be the one that was judged.
     pub(super) fn status(&self, kind: Kind, revision: Revision) -> Status {
-        let faultless = Verdict { revision, diagnostics: Box::default() };
+        let faultless = Verdict { revision, diagnostics: Box::default(), conditions: None };
         Status::expressing(kind, self.faults.as_deref().unwrap_or(&faultless))
     }
 }

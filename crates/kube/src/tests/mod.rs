@@ -153,7 +153,8 @@ impl Pipeline {
             _ => return true,
         };
         let ours = class.as_deref() != Some("other");
-        let verdict = ours.then(|| Verdict { revision, diagnostics: Box::default() });
+        let verdict =
+            ours.then(|| Verdict { revision, diagnostics: Box::default(), conditions: None });
         self.judge(ObjectRef::new(record.kind(), key), verdict)
     }
 }

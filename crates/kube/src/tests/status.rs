@@ -13,7 +13,7 @@ fn find_fault(replica: &Replica, faults: &[(Topic, Reason, &str)]) {
     let object = ObjectRef::new(Kind::HttpProxy, Key::new("a", "p"));
     let revision = replica.pipeline.verdicts.lock()[&object].as_ref().unwrap().revision;
     let diagnostics = faults.iter().map(|(topic, why, text)| Diagnostic::new(*topic, *why, text));
-    let verdict = Some(Verdict { revision, diagnostics: diagnostics.collect() });
+    let verdict = Some(Verdict { revision, diagnostics: diagnostics.collect(), conditions: None });
     replica.pipeline.handle.report(vec![Report { object, verdict }]);
 }
 

@@ -58,7 +58,7 @@ impl Sink for Pipeline {
                 _ => continue,
             };
             let fault = Diagnostic::new(Topic::SpecError, Reason::NothingDefined, "no routes");
-            let verdict = Some(Verdict { revision, diagnostics: [fault].into() });
+            let verdict = Some(Verdict { revision, diagnostics: [fault].into(), conditions: None });
             self.handle
                 .report(vec![Report { object: ObjectRef::new(record.kind(), key), verdict }]);
         }

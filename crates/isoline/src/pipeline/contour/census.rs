@@ -135,7 +135,11 @@ mod tests {
             let json = format!(r#"{{"metadata": {metadata}, "spec": {spec}}}"#);
             let found = isoline_api::decode(Kind::HttpProxy, json.as_bytes()).unwrap();
             census.apply(&Event::Apply(found.key.clone(), found.record));
-            let verdict = Some(Verdict { revision: found.revision, diagnostics: Box::default() });
+            let verdict = Some(Verdict {
+                revision: found.revision,
+                diagnostics: Box::default(),
+                conditions: None,
+            });
             census.judge(&Report { object: ObjectRef::new(Kind::HttpProxy, found.key), verdict });
         }
         census
