@@ -11,6 +11,7 @@ pub mod extension;
 pub mod httpproxy;
 mod names;
 mod packed;
+pub mod parameters;
 pub mod record;
 mod schema;
 pub mod status;

@@ -16,6 +16,7 @@ mod gateway_policy;
 mod globals;
 mod httpproxy;
 mod ingress;
+pub mod parameters;
 mod policy;
 mod settings;
 mod store;

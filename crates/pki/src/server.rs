@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustls::ServerConfig;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 
 use crate::files::{Contents, Error, Paths, provider};
@@ -95,11 +97,20 @@ fn configure(
         None => WebPkiClientVerifier::no_client_auth(),
     };
     let (chain, key) = paths.identity(contents)?;
+    assemble(verifier, chain, key, purpose.protocol).map_err(|error| paths.refusal(error))
+}
+
+pub(crate) fn assemble(
+    verifier: Arc<dyn ClientCertVerifier>,
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+    protocol: &[u8],
+) -> Result<Arc<ServerConfig>, rustls::Error> {
     let mut config = ServerConfig::builder_with_provider(provider())
-        .with_protocol_versions(&[&rustls::version::TLS13])
-        .and_then(|tls| tls.with_client_cert_verifier(verifier).with_single_cert(chain, key))
-        .map_err(|error| paths.refusal(error))?;
-    config.alpn_protocols = vec![purpose.protocol.to_vec()];
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(chain, key)?;
+    config.alpn_protocols = vec![protocol.to_vec()];
     // A resumed session skips the check of the client's certificate, which may since have
     // expired or lost its CA. Connections last for hours, so resuming would save nothing.
     config.session_storage = Arc::new(NoServerSessionStorage {});

@@ -1,5 +1,6 @@
 //! The file that Envoy starts from: how to reach the control plane, and little else.
 
+mod fleet;
 mod options;
 mod overload;
 mod size;
@@ -9,6 +10,7 @@ mod tls;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+pub use fleet::launch;
 pub use options::{DnsLookupFamily, Error, Options, Protocol};
 pub use overload::heap_within;
 use serde_json::{Value, json};
@@ -31,10 +33,15 @@ pub struct Files {
 
 /// The bootstrap for `options`.
 pub fn render(options: &Options) -> Result<Files, Error> {
+    let (bootstrap, resources) = build(options, &tls::Peer::DEFAULT_GATEWAY)?;
+    Ok(Files { bootstrap: print(bootstrap), resources })
+}
+
+fn build(options: &Options, peer: &tls::Peer) -> Result<(Value, Vec<(PathBuf, String)>), Error> {
     let options = &options.checked()?;
     let mut xds = xds_cluster(options);
     let mut resources = Vec::new();
-    if let Some(tls) = tls::client(options)? {
+    if let Some(tls) = tls::client(options, peer)? {
         xds["transport_socket"] = tls.socket;
         resources.extend(tls.files.into_iter().map(|(path, content)| (path, print(content))));
     }
@@ -64,7 +71,7 @@ pub fn render(options: &Options) -> Result<Files, Error> {
     if let Some(manager) = overload::manager(options)? {
         bootstrap["overload_manager"] = manager;
     }
-    Ok(Files { bootstrap: print(bootstrap), resources })
+    Ok((bootstrap, resources))
 }
 
 fn print(mut json: Value) -> String {

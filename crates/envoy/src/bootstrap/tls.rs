@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 use super::{Error, Options, typed};
 
 const PACKAGE: &str = "envoy.extensions.transport_sockets.tls.v3";
-/// The name that the control plane's certificate must have, whatever its address.
-const SERVER_NAME: &str = "contour";
 /// Envoy's defaults for TLS 1.3, and P-521, which they lack.
 const SIGNATURES: [&str; 9] = [
     "ecdsa_secp256r1_sha256",
@@ -22,6 +20,20 @@ const SIGNATURES: [&str; 9] = [
     "rsa_pkcs1_sha512",
 ];
 
+/// How Envoy knows the control plane.
+pub struct Peer<'a> {
+    /// The name that its certificate must have, whatever its address.
+    pub name: &'a str,
+    /// Whether Envoy asks for that name, which makes the control plane choose the Gateways' CA.
+    pub is_sent: bool,
+    /// Where the SDS files go, within the folder for resources.
+    pub subfolder: &'a str,
+}
+
+impl Peer<'_> {
+    pub const DEFAULT_GATEWAY: Self = Self { name: "contour", is_sent: false, subfolder: "sds" };
+}
+
 pub struct Client {
     pub socket: Value,
     /// The SDS files that the socket names.
@@ -29,7 +41,7 @@ pub struct Client {
 }
 
 /// `None` if no certificate is given.
-pub fn client(options: &Options) -> Result<Option<Client>, Error> {
+pub fn client(options: &Options, peer: &Peer) -> Result<Option<Client>, Error> {
     let (ca, chain, key) =
         match (&options.envoy_cafile, &options.envoy_cert_file, &options.envoy_key_file) {
             (None, None, None) => return Ok(None),
@@ -42,7 +54,7 @@ pub fn client(options: &Options) -> Result<Option<Client>, Error> {
         json!({"certificate_chain": {"filename": chain}, "private_key": {"filename": key}});
     let trust = json!({
         "trusted_ca": {"filename": ca},
-        "match_typed_subject_alt_names": [{"san_type": "DNS", "matcher": {"exact": SERVER_NAME}}],
+        "match_typed_subject_alt_names": [{"san_type": "DNS", "matcher": {"exact": peer.name}}],
     });
 
     let mut common = json!({
@@ -51,14 +63,15 @@ pub fn client(options: &Options) -> Result<Option<Client>, Error> {
     });
     let mut files = Vec::new();
     if let Some(folder) = &options.resources_dir {
+        let folder = folder.join(peer.subfolder);
         // Envoy watches the certificate files only if they are named through SDS.
         common["tls_certificate_sds_secret_configs"] = json!([through_sds(
-            folder.join("sds/xds-tls-certificate.json"),
+            folder.join("xds-tls-certificate.json"),
             json!({"name": "contour_xds_tls_certificate", "tls_certificate": identity}),
             &mut files,
         )?]);
         common["validation_context_sds_secret_config"] = through_sds(
-            folder.join("sds/xds-validation-context.json"),
+            folder.join("xds-validation-context.json"),
             json!({"name": "contour_xds_tls_validation_context", "validation_context": trust}),
             &mut files,
         )?;
@@ -66,7 +79,10 @@ pub fn client(options: &Options) -> Result<Option<Client>, Error> {
         common["tls_certificates"] = json!([identity]);
         common["validation_context"] = trust;
     }
-    let context = json!({"common_tls_context": common});
+    let mut context = json!({"common_tls_context": common});
+    if peer.is_sent {
+        context["sni"] = peer.name.into();
+    }
     let socket = json!({
         "name": "envoy.transport_sockets.tls",
         "typed_config": typed(&format!("{PACKAGE}.UpstreamTlsContext"), context),
