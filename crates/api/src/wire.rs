@@ -67,3 +67,77 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for MapOnly<V> {
 pub(crate) fn number<const N: i64>() -> i64 {
     N
 }
+
+/// Declares the enumerations of a CRD, each with its default. A value that is not listed is read as
+/// `Unknown`, so that it cannot pass for the default.
+macro_rules! choices {
+    ($(
+        $(#[$attribute:meta])*
+        pub enum $name:ident = $default:ident { $($variant:ident = $text:literal,)* }
+    )*) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum $name {
+            $(#[doc = concat!("`", $text, "`.")] $variant,)*
+            /// Anything else, which is a fault.
+            Unknown,
+        }
+
+        impl $name {
+            const KNOWN: &[Self] = &[$(Self::$variant),*];
+
+            /// As a manifest spells it.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                    Self::Unknown => "",
+                }
+            }
+        }
+
+        #[allow(clippy::derivable_impls)]
+        impl Default for $name {
+            fn default() -> Self {
+                Self::$default
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let known = if input.is_human_readable() {
+                    let text = <String as serde::Deserialize>::deserialize(input)?;
+                    Self::KNOWN.iter().find(|known| known.as_str() == text)
+                } else {
+                    Self::KNOWN.get(usize::from(<u8 as serde::Deserialize>::deserialize(input)?))
+                };
+                Ok(known.copied().unwrap_or(Self::Unknown))
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+                match output.is_human_readable() {
+                    true => output.serialize_str(self.as_str()),
+                    false => output.serialize_u8(*self as u8),
+                }
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string", "enum": [$($text),*]})
+            }
+        }
+    )*};
+}
+pub(crate) use choices;

@@ -102,7 +102,7 @@ impl<'a> Wire<'a> for Ingress<'a> {
         });
         Ok(Record::Ingress(Arc::new(record::Ingress {
             revision: metadata.revision(),
-            created: created(&metadata.creation_timestamp)?,
+            created: metadata.created()?,
             class: metadata.class(&spec.ingress_class_name),
             annotations: metadata.annotations(""),
             default_backend: default_backend.transpose()?,
@@ -110,15 +110,6 @@ impl<'a> Wire<'a> for Ingress<'a> {
             paths: paths.into(),
         })))
     }
-}
-
-fn created(timestamp: &str) -> Result<i64, FieldFault> {
-    if timestamp.is_empty() {
-        return Ok(0);
-    }
-    timestamp.parse().map(jiff::Timestamp::as_second).map_err(|_| {
-        FieldFault::new("metadata.creationTimestamp", "must be a time such as 2026-01-31T12:00:00Z")
-    })
 }
 
 fn path_type(name: &str, at: impl Fn() -> String) -> Result<PathType, FieldFault> {

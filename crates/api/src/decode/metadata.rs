@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::json::{Map, Text};
 use super::{DecodeError, Decoded};
 use crate::Record;
-use crate::record::Annotations;
+use crate::record::{Annotations, FieldFault};
 
 /// The annotations that some kind keeps start with one of these.
 const ANNOTATION_PREFIXES: [&str; 4] =
@@ -27,10 +27,11 @@ const CLASS_ANNOTATIONS: [&str; 2] =
 pub struct Metadata<'a> {
     name: Text<'a>,
     namespace: Text<'a>,
-    uid: Text<'a>,
+    pub uid: Text<'a>,
     resource_version: Text<'a>,
     generation: Option<i64>,
-    pub creation_timestamp: Text<'a>,
+    creation_timestamp: Text<'a>,
+    pub deletion_timestamp: Option<IgnoredAny>,
     pub labels: Map<Labels<'a>>,
     annotations: Map<KnownAnnotations<'a>>,
 }
@@ -59,6 +60,17 @@ impl Metadata<'_> {
             uid => xxhash_rust::xxh3::xxh3_64(uid.as_bytes()),
         };
         Revision { incarnation, generation: self.generation.unwrap_or(0) }
+    }
+
+    /// In Unix seconds; 0 if it does not say.
+    pub fn created(&self) -> Result<i64, FieldFault> {
+        if self.creation_timestamp.is_empty() {
+            return Ok(0);
+        }
+        self.creation_timestamp.parse().map(jiff::Timestamp::as_second).map_err(|_| {
+            let message = "must be a time such as 2026-01-31T12:00:00Z";
+            FieldFault::new("metadata.creationTimestamp", message)
+        })
     }
 
     /// The ingress class of an object whose specification names `specified`.

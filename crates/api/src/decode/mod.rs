@@ -3,10 +3,13 @@
 //! A sound object is read in one pass that borrows its strings and skips what routing ignores.
 //! Only an unsound one is read again, to learn its name and what is wrong with it.
 
+mod config_map;
 mod custom;
+mod gateway;
 mod ingress;
 mod json;
 mod metadata;
+mod namespace;
 mod prune;
 mod secret;
 mod service;
@@ -55,10 +58,10 @@ pub enum DecodeError {
 /// Reads one object of `kind`, applying the API server's defaults.
 ///
 /// Its own `kind` and `apiVersion` are not read, since the items of a list may lack them. Unsound
-/// content is no error: it gives an HTTPProxy or an ExtensionService with faults, or else
+/// content is no error: it gives a record with [faults](Record::faults), or else
 /// [`Record::Malformed`].
 pub fn decode(kind: Kind, json: &[u8]) -> Result<Decoded, DecodeError> {
-    match kind {
+    let mut decoded = match kind {
         Kind::HttpProxy => {
             read_sound::<custom::Proxy>(json).map_or_else(|| custom::salvage_proxy(json), Ok)
         }
@@ -66,10 +69,25 @@ pub fn decode(kind: Kind, json: &[u8]) -> Result<Decoded, DecodeError> {
             .map_or_else(|| custom::salvage_delegation(json), Ok),
         Kind::ExtensionService => custom::read_extension(json),
         Kind::Ingress => read::<ingress::Ingress>(kind, json),
+        Kind::GatewayClass => gateway::read(kind, json, gateway::class),
+        Kind::Gateway => gateway::read(kind, json, gateway::gateway),
+        Kind::ListenerSet => gateway::read(kind, json, gateway::listener_set),
+        Kind::HttpRoute | Kind::GrpcRoute | Kind::TlsRoute | Kind::TcpRoute | Kind::UdpRoute => {
+            gateway::read(kind, json, gateway::route)
+        }
+        Kind::ReferenceGrant => gateway::read(kind, json, gateway::grant),
+        Kind::BackendTlsPolicy => gateway::read(kind, json, gateway::backend_tls),
+        Kind::GatewayParameters => gateway::read(kind, json, gateway::parameters),
+        Kind::Namespace => namespace::read(json),
+        Kind::ConfigMap => read::<config_map::ConfigMap>(kind, json),
         Kind::Service => read::<service::Service>(kind, json),
         Kind::EndpointSlice => read::<slice::Slice>(kind, json),
         Kind::Secret => read::<secret::Secret>(kind, json),
+    }?;
+    if kind.is_cluster_scoped() {
+        decoded.key = Key::cluster_scoped(decoded.key.name);
     }
+    Ok(decoded)
 }
 
 /// The fields of one kind of object that routing reads.
@@ -106,11 +124,21 @@ fn port_number(number: Option<i64>, path: impl FnOnce() -> String) -> Result<u16
     port.ok_or_else(|| FieldFault::new(path(), "must be a port number, from 1 to 65535"))
 }
 
-/// Whether a port's `protocol` is TCP, as it is by default.
-fn is_tcp(protocol: &str, path: impl FnOnce() -> String) -> Result<bool, FieldFault> {
-    match protocol {
-        "" | "TCP" => Ok(true),
-        "UDP" | "SCTP" => Ok(false),
-        _ => Err(FieldFault::new(path(), "must be TCP, UDP or SCTP")),
+#[derive(Clone, Copy, PartialEq)]
+enum Protocol {
+    Tcp,
+    Udp,
+    Sctp,
+}
+
+impl Protocol {
+    /// A port's `protocol`, or the fault of the field at `path`.
+    fn read(protocol: &str, path: impl FnOnce() -> String) -> Result<Self, FieldFault> {
+        match protocol {
+            "" | "TCP" => Ok(Self::Tcp),
+            "UDP" => Ok(Self::Udp),
+            "SCTP" => Ok(Self::Sctp),
+            _ => Err(FieldFault::new(path(), "must be TCP, UDP or SCTP")),
+        }
     }
 }

@@ -7,15 +7,8 @@ use crate::record::FieldFault;
 /// Drops the null, unknown and mistyped fields within `value`, adding all but the nulls to
 /// `faults`. Returns false if `value` is itself mistyped.
 pub fn prune(value: &mut Value, schema: &Value, path: &str, faults: &mut Vec<FieldFault>) -> bool {
-    let (fits, expected) = match schema["type"].as_str() {
-        Some("object") => (value.is_object(), "an object"),
-        Some("array") => (value.is_array(), "a list"),
-        Some("integer") => (value.is_i64(), "an integer"),
-        Some("boolean") => (value.is_boolean(), "true or false"),
-        _ => (value.is_string(), "a string"),
-    };
-    if !fits {
-        faults.push(FieldFault::new(path, format!("must be {expected}, not {}", describe(value))));
+    if let Some(message) = misfit(value, schema) {
+        faults.push(FieldFault::new(path, message));
         return false;
     }
     match value {
@@ -39,6 +32,18 @@ pub fn prune(value: &mut Value, schema: &Value, path: &str, faults: &mut Vec<Fie
         _ => {}
     }
     true
+}
+
+/// What is wrong with the type of `value`, if anything.
+pub fn misfit(value: &Value, schema: &Value) -> Option<String> {
+    let (fits, expected) = match schema["type"].as_str() {
+        Some("object") => (value.is_object(), "an object"),
+        Some("array") => (value.is_array(), "a list"),
+        Some("integer") => (value.is_i64(), "an integer"),
+        Some("boolean") => (value.is_boolean(), "true or false"),
+        _ => (value.is_string(), "a string"),
+    };
+    (!fits).then(|| format!("must be {expected}, not {}", describe(value)))
 }
 
 fn describe(value: &Value) -> String {

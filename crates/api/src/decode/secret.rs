@@ -70,11 +70,14 @@ fn entry(
         return Ok(Some(Bytes::copy_from_slice(plain.as_bytes())));
     }
     let Some(encoded) = encoded else { return Ok(None) };
-    // The `base64` command breaks its output into lines, and the API server takes that.
-    let decoded = (BASE64.decode(&**encoded))
-        .or_else(|_| BASE64.decode(encoded.replace(['\r', '\n'], "")))
-        .map_err(|_| FieldFault::new(format!("data.{name}"), "must be base64"))?;
+    let decoded = from_base64(encoded)
+        .ok_or_else(|| FieldFault::new(format!("data.{name}"), "must be base64"))?;
     Ok(Some(decoded.into_boxed_slice().into()))
+}
+
+pub fn from_base64(encoded: &str) -> Option<Vec<u8>> {
+    // The `base64` command breaks its output into lines, and the API server takes that.
+    BASE64.decode(encoded).or_else(|_| BASE64.decode(encoded.replace(['\r', '\n'], ""))).ok()
 }
 
 /// `message`, less any value that the parser quoted in it.

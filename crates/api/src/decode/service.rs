@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::json::{List, Map, Text};
 use super::metadata::{CONTOUR_PREFIX, Metadata, TOPOLOGY_PREFIX};
-use super::{Wire, is_tcp, port_number};
+use super::{Protocol, Wire, port_number};
 use crate::Record;
 use crate::record::{self, FieldFault, ServicePort};
 
@@ -43,10 +43,13 @@ impl<'a> Wire<'a> for Service<'a> {
         let Self { metadata, spec } = self;
         let mut ports = Vec::with_capacity(spec.ports.len());
         for (index, port) in spec.ports.iter().enumerate() {
-            if is_tcp(&port.protocol, || format!("spec.ports[{index}].protocol"))? {
+            let protocol =
+                Protocol::read(&port.protocol, || format!("spec.ports[{index}].protocol"))?;
+            if protocol != Protocol::Sctp {
                 ports.push(ServicePort {
                     name: port.name.intern(),
                     port: port_number(port.port, || format!("spec.ports[{index}].port"))?,
+                    udp: protocol == Protocol::Udp,
                     app_protocol: port.app_protocol.intern_if_set(),
                 });
             }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::json::{List, Map, Text};
 use super::metadata::Metadata;
-use super::{Wire, is_tcp, port_number};
+use super::{Protocol, Wire, port_number};
 use crate::Record;
 use crate::record::{self, EndpointSlice, FieldFault};
 
@@ -64,14 +64,19 @@ impl<'a> Wire<'a> for Slice<'a> {
 
     fn into_record(self) -> Result<Record, FieldFault> {
         let mut ports = Vec::with_capacity(self.ports.len());
+        let mut udp_ports = Vec::new();
         for (index, port) in self.ports.iter().enumerate() {
+            let protocol = Protocol::read(&port.protocol, || format!("ports[{index}].protocol"))?;
             // A port without a number stands for every port, which no route can use.
-            if is_tcp(&port.protocol, || format!("ports[{index}].protocol"))? && port.port.is_some()
-            {
+            if protocol != Protocol::Sctp && port.port.is_some() {
                 let number = port_number(port.port, || format!("ports[{index}].port"))?;
-                ports.push((port.name.intern(), number));
+                let list = if protocol == Protocol::Udp { &mut udp_ports } else { &mut ports };
+                list.push((port.name.intern(), number));
             }
         }
+        // Ports are found by name alone, and only the API server keeps names unique.
+        udp_ports.retain(|(name, _)| ports.iter().all(|(taken, _)| taken != name));
+        ports.append(&mut udp_ports);
         let usable = match &*self.address_type {
             "IPv4" => self.usable_endpoints(IpAddr::is_ipv4)?,
             "IPv6" => self.usable_endpoints(IpAddr::is_ipv6)?,

@@ -6,17 +6,24 @@ use serde_json::{Value, json};
 use crate::{fault, record};
 
 #[test]
-fn a_service_keeps_its_tcp_ports_and_its_own_annotations() {
+fn a_service_keeps_its_tcp_and_udp_ports_and_its_own_annotations() {
     let fields = json!({
         "metadata": {"annotations": {"projectcontour.io/max-requests": "9", "other": "x"}},
         "spec": {"ipFamilies": ["IPv6", "IPv4"], "externalName": "unused.test", "ports": [
             {"name": "http", "port": 80, "targetPort": "web", "appProtocol": "https"},
-            {"name": "dns", "port": 53, "protocol": "UDP"},
+            {"name": "quic", "port": 80, "protocol": "UDP"},
+            {"name": "signals", "port": 80, "protocol": "SCTP"},
         ]},
     });
     let Record::Service(service) = record(Kind::Service, fields) else { panic!() };
-    let http = ServicePort { name: "http".into(), port: 80, app_protocol: Some("https".into()) };
-    assert_eq!(*service.ports, [http]);
+    let http = ServicePort {
+        name: "http".into(),
+        port: 80,
+        udp: false,
+        app_protocol: Some("https".into()),
+    };
+    let quic = ServicePort { name: "quic".into(), port: 80, udp: true, app_protocol: None };
+    assert_eq!(*service.ports, [http, quic]);
     assert_eq!(*service.annotations.0, [("projectcontour.io/max-requests".into(), "9".into())]);
     assert_eq!((service.external_name, service.ipv6_first), (None, true));
 
@@ -46,7 +53,12 @@ fn a_slice_names_its_service_and_is_equal_in_any_order() {
         let fields = json!({
             "metadata": {"labels": {"kubernetes.io/service-name": "shop"}},
             "addressType": "IPv6",
-            "ports": [{"port": 8080}, {"name": "all"}, {"name": "u", "port": 1, "protocol": "UDP"}],
+            "ports": [
+                {"port": 8080},
+                {"name": "all"},
+                {"name": "u", "port": 1, "protocol": "UDP"},
+                {"port": 2, "protocol": "UDP"},
+            ],
             "endpoints": [{"addresses": [first]}, {"addresses": [second]}],
         });
         let Record::EndpointSlice(slice) = record(Kind::EndpointSlice, fields) else { panic!() };
@@ -55,7 +67,7 @@ fn a_slice_names_its_service_and_is_equal_in_any_order() {
     let forwards = slice("fd00::1", "fd00::2");
     assert_eq!(forwards, slice("fd00::2", "fd00::1"));
     assert_eq!((forwards.service.as_deref(), forwards.endpoints.len()), (Some("shop"), 2));
-    assert_eq!(*forwards.ports, [(Str::default(), 8080)]);
+    assert_eq!(*forwards.ports, [(Str::default(), 8080), ("u".into(), 1)]);
 }
 
 #[test]

@@ -138,10 +138,11 @@ fn find_port<'a>(
     key: &Key,
     wanted: &PortRef,
 ) -> Result<&'a record::ServicePort, Diagnostic> {
+    let mut ports = service.ports.iter().filter(|port| !port.udp);
     match wanted {
-        PortRef::Number(number) => (service.ports.iter().find(|port| port.port == *number))
+        PortRef::Number(number) => (ports.find(|port| port.port == *number))
             .ok_or_else(|| unresolved(key, format_args!("has no TCP port {number}"))),
-        PortRef::Name(name) => (service.ports.iter().find(|port| port.name == *name))
+        PortRef::Name(name) => (ports.find(|port| port.name == *name))
             .ok_or_else(|| unresolved(key, format_args!("has no TCP port named {name:?}"))),
     }
 }

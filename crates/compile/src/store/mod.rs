@@ -59,9 +59,7 @@ impl Store {
                 object_if(self.services.set(&key, Some(service)), kind, key)
             }
             Record::Delegation(delegation) => self.set_delegation(key, Some(delegation)),
-            Record::EndpointSlice(_) | Record::Malformed(..) => {
-                self.remove(ObjectRef::new(kind, key))
-            }
+            _ => self.remove(ObjectRef::new(kind, key)),
         }
     }
 
@@ -74,7 +72,7 @@ impl Store {
             Kind::Delegation => self.set_delegation(key, None),
             Kind::Secret => parts_of(&key, self.secrets.remove(&key)),
             Kind::ExtensionService => self.set_extension(key, None),
-            Kind::EndpointSlice => Vec::new(),
+            _ => Vec::new(),
         }
     }
 

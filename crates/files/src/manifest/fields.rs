@@ -130,14 +130,20 @@ const SECRET: Shape = Shape {
     branches: &[("metadata", METADATA)],
 };
 
+const CONFIG_MAP: Shape = Shape {
+    leaves: &["apiVersion", "kind", "data", "binaryData", "immutable"],
+    branches: &[("metadata", METADATA)],
+};
+
 /// The paths of the fields that an object of `kind` does not have.
 pub fn unknown(kind: Kind, object: &Node) -> Vec<String> {
     let shape = match kind {
-        Kind::HttpProxy | Kind::Delegation | Kind::ExtensionService => &CUSTOM,
         Kind::Ingress => &INGRESS,
         Kind::Service => &SERVICE,
         Kind::EndpointSlice => &SLICE,
         Kind::Secret => &SECRET,
+        Kind::ConfigMap => &CONFIG_MAP,
+        _ => &CUSTOM,
     };
     unknown_within(object, shape)
         .into_iter()

@@ -2,7 +2,7 @@
 
 use isoline_api::group_version;
 use isoline_api::record::FieldFault;
-use isoline_base::{Key, Kind};
+use isoline_base::{Kind, ObjectRef};
 use strum::VariantArray;
 
 /// No kind that Kubernetes defines is this close to one that Isoline reads.
@@ -36,8 +36,8 @@ pub fn is_foreign(version: &str, kind: Option<Kind>) -> bool {
 }
 
 /// Names go into those of Envoy's resources, where a stray `/` could make two alike.
-pub fn fault(key: &Key) -> Option<FieldFault> {
-    if key.namespace.len() > 63 || !is_label(&key.namespace) {
+pub fn fault(ObjectRef { kind, key }: &ObjectRef) -> Option<FieldFault> {
+    if !kind.is_cluster_scoped() && (key.namespace.len() > 63 || !is_label(&key.namespace)) {
         Some(FieldFault::new("metadata.namespace", "must be a DNS label in lower case"))
     } else if !is_dns_name(&key.name) {
         Some(FieldFault::new("metadata.name", "must be a DNS name in lower case"))

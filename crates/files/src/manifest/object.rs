@@ -1,9 +1,7 @@
 //! Decides what a document is, and checks what the API server would have checked on the way in.
 
-use std::sync::Arc;
-
 use isoline_api::record::FieldFault;
-use isoline_api::{Record, decode, group_version};
+use isoline_api::{decode, group_versions};
 use isoline_base::{Kind, ObjectRef};
 
 use super::node::{Node, Value};
@@ -89,10 +87,11 @@ fn read_object(
     };
 
     let mut faults = Vec::new();
-    if version != group_version(kind) {
-        faults.push(FieldFault::new("apiVersion", format!("must be {}", group_version(kind))));
+    let versions = group_versions(kind);
+    if !versions.contains(&version) {
+        faults.push(FieldFault::new("apiVersion", format!("must be {}", versions.join(" or "))));
     }
-    faults.extend(names::fault(&name.key));
+    faults.extend(names::fault(&name));
     for path in fields::unknown(kind, node) {
         // Ingress v1 gains no more fields, and a misspelt `tls` or `host` must not be served.
         if kind == Kind::Ingress && path.starts_with("spec.") {
@@ -101,38 +100,12 @@ fn read_object(
             warn(node.line_of(&path), format!("{path}: unknown field, ignored"));
         }
     }
-    let record = with_faults(decoded.record, faults);
-    for fault in faults_of(&record) {
+    let record = decoded.record.with_faults(faults);
+    for fault in record.faults() {
         warn(node.line_of(&fault.path), fault.to_string());
     }
     let digest = xxhash_rust::xxh3::xxh3_64_with_seed(&json, kind as u64);
     let digest = xxhash_rust::xxh3::xxh3_64_with_seed(version.as_bytes(), digest);
     parsed.objects.push(Object { key: name.key, record, line: node.line, digest });
     Ok(())
-}
-
-fn with_faults(mut record: Record, mut faults: Vec<FieldFault>) -> Record {
-    match &mut record {
-        _ if faults.is_empty() => record,
-        Record::HttpProxy(proxy) => {
-            faults.extend_from_slice(&proxy.faults);
-            Arc::make_mut(proxy).faults = faults.into();
-            record
-        }
-        Record::Extension(extension) => {
-            faults.extend_from_slice(&extension.faults);
-            Arc::make_mut(extension).faults = faults.into();
-            record
-        }
-        _ => Record::Malformed(record.kind(), faults.swap_remove(0)),
-    }
-}
-
-fn faults_of(record: &Record) -> &[FieldFault] {
-    match record {
-        Record::HttpProxy(proxy) => &proxy.faults,
-        Record::Extension(extension) => &extension.faults,
-        Record::Malformed(_, fault) => std::slice::from_ref(fault),
-        _ => &[],
-    }
 }

@@ -2,6 +2,8 @@
 //!
 //! A change that routing cannot see, such as a new label or status, gives an equal record.
 
+mod gateway;
+
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -9,6 +11,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use isoline_base::{Hints, Kind, Revision, Str};
 
+pub use self::gateway::{
+    BackendTlsPolicy, ConfigMap, Gateway, GatewayClass, GatewayParameters, ListenerSet, Namespace,
+    Route, Specified,
+};
+use crate::gateway::GrantSpec;
 use crate::{Packed, extension, httpproxy};
 
 /// One object, without its name.
@@ -22,6 +29,24 @@ pub enum Record {
     Extension(Arc<ExtensionService>),
     /// An Ingress.
     Ingress(Arc<Ingress>),
+    /// A GatewayClass.
+    GatewayClass(Arc<GatewayClass>),
+    /// A Gateway.
+    Gateway(Arc<Gateway>),
+    /// A ListenerSet.
+    ListenerSet(Arc<ListenerSet>),
+    /// An HTTPRoute, a GRPCRoute, a TLSRoute, a TCPRoute or a UDPRoute.
+    Route(Arc<Route>),
+    /// A ReferenceGrant.
+    ReferenceGrant(GrantSpec),
+    /// A BackendTLSPolicy.
+    BackendTlsPolicy(Arc<BackendTlsPolicy>),
+    /// A GatewayParameters.
+    GatewayParameters(Arc<GatewayParameters>),
+    /// A Namespace.
+    Namespace(Namespace),
+    /// A ConfigMap.
+    ConfigMap(ConfigMap),
     /// A Service.
     Service(Service),
     /// An EndpointSlice.
@@ -29,7 +54,7 @@ pub enum Record {
     /// A Secret.
     Secret(Secret),
     /// An object whose name could be read but whose content could not. It counts as absent. Never
-    /// an HTTPProxy or an ExtensionService, which carry their own faults.
+    /// of a kind whose records carry their own faults.
     Malformed(Kind, FieldFault),
 }
 
@@ -41,11 +66,55 @@ impl Record {
             Self::Delegation(_) => Kind::Delegation,
             Self::Extension(_) => Kind::ExtensionService,
             Self::Ingress(_) => Kind::Ingress,
+            Self::GatewayClass(_) => Kind::GatewayClass,
+            Self::Gateway(_) => Kind::Gateway,
+            Self::ListenerSet(_) => Kind::ListenerSet,
+            Self::Route(route) => route.kind,
+            Self::ReferenceGrant(_) => Kind::ReferenceGrant,
+            Self::BackendTlsPolicy(_) => Kind::BackendTlsPolicy,
+            Self::GatewayParameters(_) => Kind::GatewayParameters,
+            Self::Namespace(_) => Kind::Namespace,
+            Self::ConfigMap(_) => Kind::ConfigMap,
             Self::Service(_) => Kind::Service,
             Self::EndpointSlice(_) => Kind::EndpointSlice,
             Self::Secret(_) => Kind::Secret,
             Self::Malformed(kind, _) => *kind,
         }
+    }
+
+    /// The fields that are unknown or cannot be read.
+    pub fn faults(&self) -> &[FieldFault] {
+        match self {
+            Self::HttpProxy(it) => &it.faults,
+            Self::Extension(it) => &it.faults,
+            Self::GatewayClass(it) => &it.faults,
+            Self::Gateway(it) => &it.faults,
+            Self::ListenerSet(it) => &it.faults,
+            Self::Route(it) => &it.faults,
+            Self::BackendTlsPolicy(it) => &it.faults,
+            Self::GatewayParameters(it) => &it.faults,
+            Self::Malformed(_, fault) => std::slice::from_ref(fault),
+            _ => &[],
+        }
+    }
+
+    /// The record with `faults` before its own, or [`Self::Malformed`] if it cannot carry any.
+    pub fn with_faults(mut self, mut faults: Vec<FieldFault>) -> Self {
+        let own = match &mut self {
+            _ if faults.is_empty() => return self,
+            Self::HttpProxy(it) => &mut Arc::make_mut(it).faults,
+            Self::Extension(it) => &mut Arc::make_mut(it).faults,
+            Self::GatewayClass(it) => &mut Arc::make_mut(it).faults,
+            Self::Gateway(it) => &mut Arc::make_mut(it).faults,
+            Self::ListenerSet(it) => &mut Arc::make_mut(it).faults,
+            Self::Route(it) => &mut Arc::make_mut(it).faults,
+            Self::BackendTlsPolicy(it) => &mut Arc::make_mut(it).faults,
+            Self::GatewayParameters(it) => &mut Arc::make_mut(it).faults,
+            _ => return Self::Malformed(self.kind(), faults.swap_remove(0)),
+        };
+        faults.extend_from_slice(own);
+        *own = faults.into();
+        self
     }
 }
 
@@ -62,6 +131,12 @@ impl FieldFault {
     /// The fault of the field at `path`.
     pub fn new(path: impl Into<Box<str>>, message: impl Into<Box<str>>) -> Self {
         Self { path: path.into(), message: message.into() }
+    }
+
+    /// If it is at or within an item of the list at the path `list`, such as `spec.rules`, that
+    /// item's index.
+    pub fn index_in(&self, list: &str) -> Option<usize> {
+        self.path.strip_prefix(list)?.strip_prefix('[')?.split_once(']')?.0.parse().ok()
     }
 }
 
@@ -195,7 +270,7 @@ pub enum PortRef {
 /// A Service.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Service {
-    /// Its TCP ports.
+    /// Its TCP and UDP ports. A number may be there once for each.
     pub ports: Box<[ServicePort]>,
     /// Those under `projectcontour.io/`.
     pub annotations: Annotations,
@@ -214,6 +289,8 @@ pub struct ServicePort {
     pub name: Str,
     /// The Service's number for it, not the pods'.
     pub port: u16,
+    /// Whether it is UDP rather than TCP.
+    pub udp: bool,
     /// Its `appProtocol`.
     pub app_protocol: Option<Str>,
 }
@@ -223,7 +300,7 @@ pub struct ServicePort {
 pub struct EndpointSlice {
     /// The Service that its `kubernetes.io/service-name` label names.
     pub service: Option<Str>,
-    /// The names and the pods' numbers of its TCP ports, sorted.
+    /// The names and the pods' numbers of its TCP and UDP ports, sorted.
     pub ports: Box<[(Str, u16)]>,
     /// Its endpoints that are ready, or terminating but still serving, sorted by address.
     pub endpoints: Box<[Endpoint]>,
