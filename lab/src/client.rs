@@ -170,7 +170,12 @@ impl Request {
 
     pub(crate) async fn ask_to_upgrade(&self) -> Result<http::Response<Incoming>> {
         let request = self.clone().header("connection", "upgrade").header("upgrade", "websocket");
-        let (target, request) = request.prepare()?;
+        request.start().await
+    }
+
+    /// Sends the request, and returns once the response's head has arrived.
+    pub(crate) async fn start(&self) -> Result<http::Response<Incoming>> {
+        let (target, request) = self.prepare()?;
         Connection::open(&target).await?.start(request).await
     }
 

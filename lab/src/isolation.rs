@@ -178,12 +178,15 @@ fn set_up_network() -> Result<()> {
     Ok(())
 }
 
-fn ip(arguments: &str) -> Result<Vec<u8>> {
+pub(crate) fn ip_program() -> Result<PathBuf> {
     // Ordinary users often lack the system folders on their PATH.
-    let program = isoline_tools::on_path("ip")
+    isoline_tools::on_path("ip")
         .or_else(|| ["/usr/sbin/ip", "/sbin/ip"].iter().map(PathBuf::from).find(|p| p.exists()))
-        .context("cannot find ip; install iproute2")?;
-    let output = Command::new(program).args(arguments.split(' ')).output()?;
+        .context("cannot find ip; install iproute2")
+}
+
+pub(crate) fn ip(arguments: &str) -> Result<Vec<u8>> {
+    let output = Command::new(ip_program()?).args(arguments.split(' ')).output()?;
     ensure!(output.status.success(), "ip {arguments}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(output.stdout)
 }

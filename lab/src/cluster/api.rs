@@ -17,7 +17,7 @@ pub struct Api {
 }
 
 impl Api {
-    pub(super) fn new(user: User) -> Self {
+    pub(crate) fn new(user: User) -> Self {
         Self { user, connection: None }
     }
 
@@ -48,6 +48,11 @@ impl Api {
         response.ok().with_context(|| format!("cannot apply {path}"))?.json()
     }
 
+    pub(crate) fn get(&self, path: &str) -> Request {
+        Request::new(&format!("https://{ADDRESS}{path}"))
+            .header("authorization", &format!("Bearer {}", self.user.name()))
+    }
+
     async fn send(
         &mut self,
         method: &str,
@@ -55,9 +60,8 @@ impl Api {
         format: &str,
         body: Bytes,
     ) -> Result<Response> {
-        Request::new(&format!("https://{ADDRESS}{path}"))
+        self.get(path)
             .method(method)
-            .header("authorization", &format!("Bearer {}", self.user.name()))
             .header("content-type", &format!("application/{format}"))
             .body(body)
             .send_on(&mut self.connection)

@@ -38,7 +38,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: contour}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: contour}
-subjects: [{kind: User, name: contour}]
+subjects:
+  - {kind: User, name: contour}
+  - {kind: ServiceAccount, name: contour, namespace: projectcontour}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -55,4 +57,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: contour, namespace: projectcontour}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: contour}
-subjects: [{kind: User, name: contour}]
+subjects:
+  - {kind: User, name: contour}
+  - {kind: ServiceAccount, name: contour, namespace: projectcontour}

@@ -15,6 +15,9 @@ use serde_json::{Value, json};
 use crate::{Authority, GatewayCrds, Lab, Process, eventually};
 
 const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 6443));
+/// Where pods find the API server.
+pub(crate) const ADVERTISED: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(10, 244, 255, 1), 6443);
+const FOR_PODS: [&str; 2] = ["--bind-address=0.0.0.0", "--enable-admission-plugins=ServiceAccount"];
 const ETCD_URL: &str = "http://127.0.0.1:2379";
 
 /// Who a request comes from.
@@ -58,6 +61,11 @@ impl Lab {
     /// Starts an empty cluster, without Isoline's CRDs.
     pub async fn cluster(&self) -> Result<Cluster> {
         self.cluster_with(&self.fresh_path("etcd"), &[]).await
+    }
+
+    /// Starts an empty cluster that a [`node`](Self::node) can join.
+    pub async fn cluster_for_pods(&self) -> Result<Cluster> {
+        self.cluster_with(&self.fresh_path("etcd"), &FOR_PODS).await
     }
 
     /// Starts a cluster on an etcd folder, new or left by [`Cluster::shut_down`], and with further
@@ -214,8 +222,11 @@ impl Cluster {
             "--service-account-signing-key-file=tls.key",
             "--service-account-issuer=lab",
             "--service-cluster-ip-range=10.96.0.0/12",
-            "--disable-admission-plugins=ServiceAccount",
         ]);
+        if !self.runs_pods() {
+            // Without controllers, no namespace has the ServiceAccount that it would ask of a pod.
+            command.arg("--disable-admission-plugins=ServiceAccount");
+        }
         let process = self.lab.spawn("kube-apiserver", command.args(&self.api_server_flags))?;
         let mut api = self.api(User::Admin);
         let ready = async || {
@@ -231,6 +242,14 @@ impl Cluster {
     pub async fn shut_down(self) -> Result<()> {
         drop(self.api_server.lock().take());
         self.etcd.terminate().await.map(drop)
+    }
+
+    pub(crate) fn runs_pods(&self) -> bool {
+        FOR_PODS.iter().all(|wanted| self.api_server_flags.iter().any(|flag| flag == wanted))
+    }
+
+    pub(crate) fn ca_file(&self) -> PathBuf {
+        self.dir.join("ca.crt")
     }
 
     async fn admin(&self, method: &str, path: &str, body: String) -> Result<Value> {
@@ -254,7 +273,7 @@ impl Cluster {
         fs::create_dir(&self.dir)?;
         let authority = Authority::new("lab cluster")?;
         let serving = authority.issue(&["localhost", "127.0.0.1", "10.244.255.1"])?;
-        fs::write(self.dir.join("ca.crt"), authority.cert_pem)?;
+        fs::write(self.ca_file(), authority.cert_pem)?;
         fs::write(self.dir.join("tls.crt"), serving.cert_pem)?;
         fs::write(self.dir.join("tls.key"), serving.key_pem)?;
         let mut tokens = String::new();
@@ -275,7 +294,7 @@ impl Cluster {
             "users": [{"name": user.name(), "user": {"token": user.name()}}],
             "clusters": [{"name": "lab", "cluster": {
                 "server": format!("https://{address}"),
-                "certificate-authority": self.dir.join("ca.crt"),
+                "certificate-authority": self.ca_file(),
             }}],
         });
         Ok(fs::write(path, config.to_string())?)

@@ -3,3 +3,4 @@
 mod cluster;
 mod isolation;
 mod network;
+mod node;

@@ -33,6 +33,18 @@ impl Kubernetes {
         let found = Self { etcd: folder.join("etcd"), api_server: folder.join("kube-apiserver") };
         (is_executable(&found.etcd) && is_executable(&found.api_server)).then_some(found)
     }
+
+    /// Another program of the same release, such as `kube-scheduler`. envtest has no others.
+    pub fn program(&self, name: &str) -> Result<PathBuf> {
+        let path = self.api_server.with_file_name(name);
+        ensure!(
+            is_executable(&path),
+            "{} is missing: set KUBEBUILDER_ASSETS to a folder that also holds it, or unset that, \
+             install micromamba and remove .tools",
+            path.display()
+        );
+        Ok(path)
+    }
 }
 
 /// The programs in `KUBEBUILDER_ASSETS`, else the installed ones.
