@@ -23,15 +23,26 @@ pub fn command(subcommand: &str) -> Command {
 
 /// Builds the program that has its package's name, and returns its path.
 pub fn build(package: &str, profile: &str) -> Result<PathBuf> {
+    build_program(package, &["--package", package, "--profile", profile])
+}
+
+/// Builds a program from the very dependencies that `cargo xtask test` compiles. Cargo turns on
+/// the features that tests ask for only if it builds a test, so this names a small one.
+pub fn build_as_for_tests(program: &str) -> Result<PathBuf> {
+    build_program(program, &["--workspace", "--test", "lab"])
+}
+
+fn build_program(program: &str, selection: &[&str]) -> Result<PathBuf> {
     let output = command("build")
-        .args(["--package", package, "--bin", package, "--profile", profile])
-        .arg("--message-format=json-render-diagnostics")
+        .args(["--bin", program, "--message-format=json-render-diagnostics"])
+        .args(selection)
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run cargo")?;
-    ensure!(output.status.success(), "cannot build {package}");
+    ensure!(output.status.success(), "cannot build {program}");
     // Settings can move the target folder, so only cargo knows the path.
     let messages = String::from_utf8_lossy(&output.stdout);
-    let path = messages.rsplit_once(r#""executable":""#).and_then(|(_, rest)| rest.split_once('"'));
-    Ok(path.with_context(|| format!("cargo did not say where it put {package}"))?.0.into())
+    let paths = messages.split(r#""executable":""#).skip(1).filter_map(|it| it.split('"').next());
+    let path = paths.map(PathBuf::from).find(|path| path.ends_with(program));
+    path.with_context(|| format!("cargo did not say where it put {program}"))
 }

@@ -1,4 +1,4 @@
-//! Project commands: demo, test, bench and parity.
+//! Project commands: demo, test, conformance, bench and parity.
 
 mod cargo;
 mod demo;
@@ -16,6 +16,8 @@ Commands:
   demo [--port PORT] [--from PATH] [--isoline BINARY]
                   Serve examples/quickstart through a real Envoy, on loopback
   test [ARGS]     Run every test; ARGS go to `cargo test`
+  conformance [--core] [TEST...] [ARGS]
+                  Run Gateway API's conformance suite; `conformance --help` lists the ARGS
   bench [ARGS]    Measure the release binary; `bench --help` lists the ARGS
   parity --contour PATH [ARGS]
                   Compare with a Contour binary, and migrate from it and back under traffic
@@ -38,6 +40,7 @@ fn run(arguments: &[String]) -> Result<()> {
     match command.as_str() {
         "demo" => demo::run(rest),
         "test" => test(rest),
+        "conformance" => conformance(rest),
         "bench" => bench(rest),
         "parity" => parity(rest),
         "install" if rest.is_empty() => install(),
@@ -66,6 +69,16 @@ fn test(arguments: &[String]) -> Result<()> {
         command.arg("--workspace");
     }
     Err(command.args(arguments).exec()).context("cannot run cargo")
+}
+
+fn conformance(arguments: &[String]) -> Result<()> {
+    install()?;
+    let driver = cargo::build_as_for_tests("isoline-conformance")?;
+    let mut command = Command::new(driver);
+    if !arguments.iter().any(|a| a.starts_with("--isoline") || a == "--help" || a == "-h") {
+        command.arg("--isoline").arg(cargo::build_as_for_tests("isoline")?);
+    }
+    Err(command.args(arguments).exec()).context("cannot run isoline-conformance")
 }
 
 fn bench(arguments: &[String]) -> Result<()> {

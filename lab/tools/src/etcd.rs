@@ -9,6 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::go::WITHOUT_SYMBOLS;
 use crate::{install_go, is_executable, store};
 
 const MODULE: &str = "go.etcd.io/etcd/server/v3";
@@ -31,8 +32,7 @@ pub(crate) fn install() -> Result<()> {
         run(&["mod", "init", "scratch"])?;
         run(&["get", &format!("{MODULE}@v{VERSION}")])?;
         fs::create_dir(scratch.join("keep"))?;
-        let without_symbols = ["-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w"];
-        run(&[&["build", "-o", "keep/etcd"], &without_symbols[..], &[MODULE]].concat())?;
+        run(&[&["build", "-o", "keep/etcd"], &WITHOUT_SYMBOLS[..], &[MODULE]].concat())?;
         Ok(scratch.join("keep"))
     })
 }

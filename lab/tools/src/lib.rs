@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use envoy::{find_envoy, install_envoy};
 pub use gateway_api::{GatewayCrds, install_gateway_crds};
-pub use go::{install_baseline, install_go};
+pub use go::{install_baseline, install_conformance, install_go};
 pub use kubernetes::{Kubernetes, find_kubernetes, install_kubernetes};
 
 /// The root of the checkout.
