@@ -131,10 +131,11 @@ pub fn clusters_of(contribution: &Contribution) -> impl Iterator<Item = &Arc<Clu
     contribution.routes.iter().flat_map(|route| clusters_of_route(route)).chain(of_proxy)
 }
 
-/// Those of its backends in their order, then its mirror's.
+/// Those of its backends in their order, then its mirrors', then its authorization server's.
 pub fn clusters_of_route(route: &Route) -> impl Iterator<Item = &Arc<Cluster>> {
     let forward = if let Action::Forward(forward) = &route.action { Some(forward) } else { None };
-    let mirror = forward.and_then(|forward| forward.policy.as_ref()?.mirror.as_ref());
+    let policy = forward.and_then(|forward| forward.policy.as_ref());
     (forward.into_iter().flat_map(|forward| &forward.backends).map(|backend| &backend.cluster))
-        .chain(mirror.map(|mirror| &mirror.cluster))
+        .chain(policy.into_iter().flat_map(|policy| &policy.mirrors).map(|mirror| &mirror.cluster))
+        .chain(route.access.iter().flat_map(|access| &access.server).map(|it| &it.cluster))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use isoline_base::Str;
 
-use crate::{Extension, HeaderMatch, HeaderValue, Timeout, UpstreamValidation};
+use crate::{Cluster, Extension, HeaderMatch, HeaderValue, Timeout, UpstreamValidation};
 
 /// The rules of one route, whatever its action. Each that is set replaces the host's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,6 +19,30 @@ pub struct RouteAccess {
     pub jwt: Option<JwtRequirement>,
     /// How many requests are let in.
     pub rate_limits: RateLimits,
+    /// The route's own server, which is asked after any other. Only on Gateway API's routes.
+    pub server: Option<Box<RouteAuthorization>>,
+}
+
+/// A server that decides on each request of one route. Without its answer a request is refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RouteAuthorization {
+    /// The server. It speaks HTTP/2 unless `http` is set.
+    pub cluster: Arc<Cluster>,
+    /// Set if it is sent a copy of the request, and not a gRPC call.
+    pub http: Option<HttpAuthorization>,
+    /// Set if it also sees the body.
+    pub body: Option<AuthorizationBody>,
+}
+
+/// What passes to and from a server that answers 200 to let a request in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HttpAuthorization {
+    /// Goes before the request's path. Empty, or starts with a slash.
+    pub path_prefix: Str,
+    /// What it is sent beside `Host` and `Authorization`.
+    pub request_headers: Box<[(Str, HeaderValue)]>,
+    /// The headers of its answer that the backend gets; none stands for all.
+    pub response_headers: Box<[Str]>,
 }
 
 /// Lets clients in by their address.

@@ -52,6 +52,8 @@ pub enum UpstreamProtocol {
     H2,
     /// HTTP/2 without TLS.
     H2c,
+    /// Datagrams. A service may have a TCP port of the same number.
+    Udp,
 }
 
 /// Circuit breakers: the most that one proxy may have under way to a cluster.

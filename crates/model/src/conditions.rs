@@ -195,6 +195,7 @@ pub enum Cause {
     HostnameConflict,
     IncompatibleFilters,
     Invalid,
+    InvalidBackendTLS,
     InvalidCACertificateKind,
     InvalidCACertificateRef,
     InvalidCertificateRef,

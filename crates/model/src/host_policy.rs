@@ -28,9 +28,9 @@ pub struct HostPolicy {
 /// Cross-origin resource sharing. Every name is a valid header value, and has no comma.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cors {
-    /// Never empty.
+    /// Who may ask.
     pub origins: Box<[Origin]>,
-    /// Never empty.
+    /// What a request's method may be.
     pub methods: Box<[Str]>,
     /// What a request may carry.
     pub allowed_headers: Box<[Str]>,
@@ -42,6 +42,8 @@ pub struct Cors {
     pub allow_credentials: bool,
     /// Whether a public page may ask a private address.
     pub allow_private_network: bool,
+    /// Whether the proxy also answers the preflights of other origins, or else the backend does.
+    pub answers_every_preflight: bool,
 }
 
 /// Which origins are allowed.

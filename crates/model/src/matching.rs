@@ -2,7 +2,9 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use isoline_base::Str;
+use isoline_base::{Kind, Str};
+
+use crate::Contribution;
 
 /// Conditions that must all hold. The lesser of two matches is tried first.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +28,11 @@ impl RouteMatch {
         Self { path, headers: canonical(headers), query: canonical(query) }
     }
 
+    fn cmp_specificity(&self, other: &Self) -> Ordering {
+        (self.path.order().cmp(&other.path.order()))
+            .then_with(|| self.specificity().cmp(&other.specificity()))
+    }
+
     fn specificity(&self) -> Reverse<(bool, usize, usize)> {
         let method = self.headers.iter().any(|header| header.name == ":method");
         Reverse((method, self.headers.len(), self.query.len()))
@@ -34,8 +41,7 @@ impl RouteMatch {
 
 impl Ord for RouteMatch {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.path.order().cmp(&other.path.order()))
-            .then_with(|| self.specificity().cmp(&other.specificity()))
+        self.cmp_specificity(other)
             .then_with(|| self.headers.cmp(&other.headers))
             .then_with(|| self.query.cmp(&other.query))
     }
@@ -45,6 +51,20 @@ impl PartialOrd for RouteMatch {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
+}
+
+/// The order in which a host tries two routes, each given by its contribution and its index there.
+///
+/// Between matches that are as specific as each other, HTTPProxy and Ingress go by the text of the
+/// conditions. Gateway API comes after them, and goes by the object and the place within it.
+pub fn route_order((a, i): (&Contribution, usize), (b, j): (&Contribution, usize)) -> Ordering {
+    let by_age = |it: &Contribution| !matches!(it.origin.kind, Kind::HttpProxy | Kind::Ingress);
+    let (first, second) = (&a.routes[i].matches, &b.routes[j].matches);
+    let by_match = match (by_age(a), by_age(b)) {
+        (false, false) => first.cmp(second),
+        (left, right) => first.cmp_specificity(second).then(left.cmp(&right)),
+    };
+    by_match.then_with(|| b.precedence().cmp(&a.precedence())).then(j.cmp(&i))
 }
 
 /// A condition on the path, without its query.

@@ -27,6 +27,8 @@ pub struct Retry {
     pub per_try_timeout: Timeout,
     /// The statuses that `retriable-status-codes` stands for.
     pub statuses: Box<[u32]>,
+    /// The mean wait before the first retry, if not the proxy's own. At least a millisecond.
+    pub backoff: Option<Duration>,
 }
 
 /// Changes to headers in both directions.
@@ -48,6 +50,8 @@ pub struct HeaderPolicies {
 pub struct HeaderEdits {
     /// Headers to add, replacing any of the same name.
     pub set: Box<[(Str, HeaderValue)]>,
+    /// Values to add to those of the same name, once the others are removed and set.
+    pub add: Box<[(Str, HeaderValue)]>,
     /// Headers to remove.
     pub remove: Box<[Str]>,
 }

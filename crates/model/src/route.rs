@@ -1,11 +1,12 @@
 //! What happens to a request.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use isoline_base::Str;
 
 use crate::{
-    Backend, Cluster, HeaderEdits, HeaderPolicies, Retry, RouteAccess, RouteMatch, Timeout,
+    Backend, Cluster, Cors, HeaderEdits, HeaderPolicies, Retry, RouteAccess, RouteMatch, Timeout,
 };
 
 /// Conditions, and what to do with the requests that meet them.
@@ -40,7 +41,7 @@ pub struct Forward {
     /// Never empty. The weights sum to between 1 and `u32::MAX`.
     pub backends: Box<[Backend]>,
     /// `None` stands for the default policy, which most routes have.
-    pub policy: Option<Box<ForwardPolicy>>,
+    pub policy: Option<Arc<ForwardPolicy>>,
 }
 
 /// How a request is sent on, whichever backend takes it.
@@ -48,7 +49,7 @@ pub struct Forward {
 pub struct ForwardPolicy {
     /// Whether a request may upgrade to a WebSocket.
     pub websockets: bool,
-    /// Changes the matched prefix. Only on a route with a [`crate::PathMatch::Prefix`].
+    /// Changes the path.
     pub prefix_rewrite: Option<PrefixRewrite>,
     /// For the whole response.
     pub response_timeout: Timeout,
@@ -61,12 +62,37 @@ pub struct ForwardPolicy {
     /// What clusters that balance by hash go by.
     pub hash: Box<[HashPolicy]>,
     /// Where copies go.
-    pub mirror: Option<Mirror>,
+    pub mirrors: Box<[Mirror]>,
     /// Set if the proxy follows redirects.
     pub internal_redirect: Option<InternalRedirect>,
+    /// What browsers may do from other origins, in place of what the host allows.
+    pub cors: Option<Box<Cors>>,
+    /// Set if some requests belong to backends that cannot be used.
+    pub refusal: Option<Refusal>,
+    /// Set if a client stays with its pod. Only with one backend, and on Gateway API's routes.
+    pub session: Option<Box<Session>>,
 }
 
-/// What becomes of the prefix that a route matched.
+/// What carries the address of a client's pod. Every name is an HTTP token.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Session {
+    /// A cookie, which lasts for this many whole seconds or else for the browser's session.
+    Cookie(Str, Option<Duration>),
+    /// A header of the response, which the client sends back.
+    Header(Str),
+}
+
+/// A share of a route's requests that gets an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// Beside the backends' weights, with which it sums to at most `u32::MAX`. Not 0.
+    pub weight: u32,
+    /// 500 or 503.
+    pub status: u16,
+}
+
+/// What becomes of the prefix that a route matched. A route that matched none takes only
+/// [`Self::Whole`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PrefixRewrite {
     /// This text takes its place.
@@ -74,6 +100,8 @@ pub enum PrefixRewrite {
     /// One slash takes the place of the prefix and of any slash after it, so that under `/app`
     /// both `/app/x` and `/appx` become `/x`. Holds an RE2 expression for what is replaced.
     Strip(Str),
+    /// This text takes the place of the whole path. The query stays.
+    Whole(Str),
 }
 
 /// A redirect to the request's own URL, with some parts replaced. No text is empty.
@@ -85,6 +113,9 @@ pub struct Redirect {
     pub host: Option<Str>,
     /// Not 0.
     pub port: Option<u16>,
+    /// Takes the place of a port in the request's `Host`, which otherwise stays unless `host` or
+    /// `port` is given. Not 0.
+    pub port_if_named: Option<u16>,
     /// What becomes of the path.
     pub path: Option<RedirectPath>,
     /// 301, 302, 303, 307 or 308.
@@ -100,6 +131,8 @@ pub enum RedirectPath {
     Whole(Str),
     /// This takes the place of what the route matched.
     Prefix(Str),
+    /// As [`PrefixRewrite::Strip`].
+    Strip(Str),
 }
 
 /// A response that the proxy gives by itself.
@@ -145,8 +178,17 @@ pub enum HashSource {
 pub struct Mirror {
     /// Where the copies go.
     pub cluster: Arc<Cluster>,
-    /// From 1 to 100.
-    pub percent: u32,
+    /// How many of a million requests are copied. From 1 to [`Self::EVERY_REQUEST`].
+    pub per_million: u32,
+    /// Whether a copy has its request's `Host`, or else that with `-shadow` added.
+    pub keeps_host: bool,
+}
+
+impl Mirror {
+    /// The most that [`Self::per_million`] can be.
+    pub const EVERY_REQUEST: u32 = 1_000_000;
+    /// A hundredth of that.
+    pub const PERCENT: u32 = Self::EVERY_REQUEST / 100;
 }
 
 /// Has the proxy follow a backend's redirects itself.

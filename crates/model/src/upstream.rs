@@ -22,6 +22,8 @@ pub struct ClusterPolicy {
     pub validation: Option<UpstreamValidation>,
     /// What the proxy presents. Only with a protocol that uses TLS.
     pub client_certificate: Option<Arc<Certificate>>,
+    /// Whether that certificate is a gateway's choice, and so not that of the port's other clusters.
+    pub certificate_is_chosen: bool,
     /// Set if the addresses come from DNS, and not from the service's pods.
     pub external: Option<External>,
     /// Whether the operator's circuit breakers, which other clusters of the port have, are left out.
@@ -86,9 +88,22 @@ pub struct HttpProbe {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UpstreamValidation {
     /// Who must have signed it.
-    pub authority: Arc<Bundle>,
-    /// It must have one of these DNS names. Never empty.
+    pub authority: Trust,
+    /// It must have one of these DNS names or of the `uris`. There is at least one of either.
     pub names: Box<[Str]>,
+    /// Names such as SPIFFE identities.
+    pub uris: Box<[Str]>,
+}
+
+/// The authorities that may sign a server's certificate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Trust {
+    /// Those in one Secret.
+    Secret(Arc<Bundle>),
+    /// Those that the policy at this key lists. Never empty.
+    Policy(Key, Box<[Arc<Bundle>]>),
+    /// Those of the proxy's operating system.
+    System,
 }
 
 /// Certificates of authorities, or their revocation lists. Nothing in it is secret.

@@ -67,6 +67,7 @@ fn generate() -> Result<Files> {
         .compile_well_known_types()
         .extern_path(".google.protobuf.BoolValue", "bool")
         .extern_path(".google.protobuf.UInt32Value", "u32")
+        .extern_path(".google.protobuf.UInt64Value", "u64")
         .compile_fds(descriptors)?;
 
     let mut files = read_folder(scratch.path())?;

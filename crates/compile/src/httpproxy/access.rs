@@ -60,6 +60,7 @@ pub(super) fn compile(
         })?;
     let providers = host.map_or(&[][..], |host| &host.jwt_providers);
     Ok(RouteAccess {
+        server: None,
         jwt: jwt::requirement(written.jwt_verification_policy.as_deref(), providers)?,
         ip_filter: ip_filter::compile(&written.ip_allow_policy, &written.ip_deny_policy)?,
         authorization: (written.auth_policy.as_deref())

@@ -178,7 +178,8 @@ fn as_mirror(backend: Backend, written: &wire::Service, notes: &mut Vec<Diagnost
     );
     notes.extend(unused.chain(excess).map(|warning| naming(written, warning)));
     let percent = Some(backend.weight).filter(|percent| (1..EVERY_REQUEST).contains(percent));
-    Mirror { cluster: backend.cluster, percent: percent.unwrap_or(EVERY_REQUEST) }
+    let per_million = percent.unwrap_or(EVERY_REQUEST) * Mirror::PERCENT;
+    Mirror { cluster: backend.cluster, per_million, keeps_host: false }
 }
 
 /// The fields that change messages, and whether each is used.

@@ -1,5 +1,7 @@
 //! Replacing the prefix of a path.
 
+use std::sync::Arc;
+
 use hashbrown::{HashMap, HashSet};
 use isoline_api::httpproxy::PathRewritePolicy;
 use isoline_base::Str;
@@ -93,6 +95,6 @@ fn replacement(route: &Route) -> Option<&Str> {
 
 fn set_rewrite(route: &mut Route, rewrite: PrefixRewrite) {
     if let Action::Forward(forward) = &mut route.action {
-        forward.policy.get_or_insert_default().prefix_rewrite = Some(rewrite);
+        Arc::make_mut(forward.policy.get_or_insert_default()).prefix_rewrite = Some(rewrite);
     }
 }

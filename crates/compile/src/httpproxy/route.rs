@@ -79,8 +79,8 @@ fn forward(
         retry: written.retry_policy.as_deref().map(|policy| retries(policy, notes)).transpose()?,
         prefix_rewrite: rewrite::choose(written.path_rewrite_policy.as_deref(), path)?,
         hash,
-        mirror: None,
         internal_redirect: internal_redirect.transpose()?,
+        ..ForwardPolicy::default()
     };
     let shared = Shared {
         namespace,
@@ -89,13 +89,14 @@ fn forward(
         idle_timeout: timeouts.idle_connection,
         default_limits: &context.settings().globals.circuit_breakers,
     };
-    let backends;
-    (backends, policy.mirror) =
+    let (backends, mirror) =
         backend::of_route(context, &written.services, &shared, &policy.headers, notes)?;
     if backends.is_empty() {
         return Ok(Action::Respond(UNAVAILABLE));
     }
-    Ok(Action::Forward(Forward { backends: backends.into(), policy: unless_default(policy) }))
+    policy.mirrors = mirror.into_iter().collect();
+    let policy = unless_default(policy).map(Into::into);
+    Ok(Action::Forward(Forward { backends: backends.into(), policy }))
 }
 
 /// The fields that need a backend, and whether each is used.

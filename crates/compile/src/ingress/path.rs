@@ -47,7 +47,7 @@ pub(super) fn compile(
     let cluster = draft.finish(context, None)?;
     let forward = Forward {
         backends: Box::new([Backend { cluster, weight: 1, headers: unless_default(headers) }]),
-        policy: unless_default(options.policy_for(text)),
+        policy: unless_default(options.policy_for(text)).map(Into::into),
     };
     let route = Route::new(limit_wildcard(host, matches), Action::Forward(forward));
     Ok(if globals.authorizes_by_default() { checked(route) } else { route })

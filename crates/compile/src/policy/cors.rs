@@ -29,6 +29,7 @@ pub fn compile(written: &CorsPolicy, warnings: &mut Vec<Diagnostic>) -> Result<C
         max_age,
         allow_credentials: written.allow_credentials,
         allow_private_network: written.allow_private_network,
+        answers_every_preflight: false,
     })
 }
 

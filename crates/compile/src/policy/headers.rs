@@ -160,7 +160,8 @@ pub fn request(
             return Err(HeaderError::Repeated(written.clone()));
         }
     }
-    Ok((HeaderEdits { set: set.into_iter().collect(), remove: remove.into_iter().collect() }, host))
+    let (set, remove) = (set.into_iter().collect(), remove.into_iter().collect());
+    Ok((HeaderEdits { set, add: Box::default(), remove }, host))
 }
 
 pub fn response(

@@ -45,7 +45,15 @@ pub fn external(
     let status = status(written.status_code)
         .ok_or_else(|| fault(&format_args!("statusCode {STATUS_RULE}")))?;
     let scheme = given(&written.scheme);
-    Ok(Redirect { scheme, host, port: port.transpose()?, path, status, headers })
+    Ok(Redirect {
+        scheme,
+        host,
+        port: port.transpose()?,
+        port_if_named: None,
+        path,
+        status,
+        headers,
+    })
 }
 
 pub fn internal(written: &wire::InternalRedirectPolicy) -> Result<InternalRedirect, Diagnostic> {

@@ -45,5 +45,5 @@ pub fn compile(written: &Written<'_>, warnings: &mut Vec<Diagnostic>) -> Result<
     }
     let on =
         if written.on.is_empty() { [DEFAULT_FAILURE.into()].into() } else { written.on.into() };
-    Ok(Retry { on, count, per_try_timeout, statuses })
+    Ok(Retry { on, count, per_try_timeout, statuses, backoff: None })
 }

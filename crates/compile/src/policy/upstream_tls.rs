@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use isoline_api::httpproxy as wire;
 use isoline_base::Str;
-use isoline_model::{Certificate, Diagnostic, Reason, Topic, UpstreamProtocol, UpstreamValidation};
+use isoline_model::{
+    Certificate, Diagnostic, Reason, Topic, Trust, UpstreamProtocol, UpstreamValidation,
+};
 
 use super::secret::{self, Blame};
 use crate::store::{BundleKind, Context};
@@ -38,7 +40,7 @@ pub fn validation(
     if !names.iter().all(is_name) {
         return fault("a subject name must be 1 to 255 bytes long, without control characters");
     }
-    Ok(UpstreamValidation { authority, names })
+    Ok(UpstreamValidation { authority: Trust::Secret(authority), names, uris: Box::default() })
 }
 
 /// What the proxy presents, if the operator has chosen anything. It needs no delegation.

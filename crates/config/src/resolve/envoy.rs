@@ -41,6 +41,7 @@ pub fn settings(root: Setting<'_>, ports: &Ports) -> Result<Settings, Error> {
         tls: tls::parameters(envoy.at("listener.tls"))?,
         access_log: access_log::settings(envoy.at("logging"))?,
         clusters: clusters(envoy)?,
+        serves_gateway_ref: root.at("gateway.gatewayRef").key()?.is_some(),
     })
 }
 

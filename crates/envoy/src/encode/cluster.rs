@@ -220,6 +220,7 @@ fn http_options(it: &Connections<'_>) -> Option<HttpProtocolOptions> {
         UpstreamProtocol::H2 | UpstreamProtocol::H2c => {
             ProtocolConfig::Http2ProtocolOptions(Default::default())
         }
+        UpstreamProtocol::Udp => return None,
         UpstreamProtocol::Http1 | UpstreamProtocol::Tls if common.is_none() => return None,
         UpstreamProtocol::Http1 | UpstreamProtocol::Tls => {
             ProtocolConfig::HttpProtocolOptions(Default::default())
@@ -272,7 +273,12 @@ fn ejection() -> wire::OutlierDetection {
 fn limits(cluster: &Cluster) -> Option<Limits> {
     /// Envoy's default limit on requests.
     const REQUESTS: u32 = 1024;
+    /// Each client of a UDP port counts as a connection until it has been silent for a minute.
+    const UDP_SESSIONS: u32 = 16_384;
     let mut limits = cluster.limits.as_deref().cloned();
+    if cluster.protocol == UpstreamProtocol::Udp {
+        limits.get_or_insert_default().connections.get_or_insert(UDP_SESSIONS);
+    }
     if cluster.prefers_near {
         let limits = limits.get_or_insert_default();
         limits.retries = limits.retries.or(limits.requests).or(Some(REQUESTS));

@@ -1,12 +1,20 @@
 //! Headers to set. Envoy reads their values as format strings.
 
 use isoline_base::Str;
-use isoline_model::{HeaderValue, ValuePart};
+use isoline_model::{HeaderEdits, HeaderValue, ValuePart};
 use isoline_proto::envoy::config::core::v3::header_value_option::HeaderAppendAction;
 use isoline_proto::envoy::config::core::v3::{self as wire, HeaderValueOption};
 
 pub fn to_set(headers: &[(Str, HeaderValue)]) -> Vec<HeaderValueOption> {
     headers.iter().map(|(name, value)| overwrite(name, format(value))).collect()
+}
+
+/// What `edits` sets, then what it adds.
+pub fn to_add(edits: &HeaderEdits) -> Vec<HeaderValueOption> {
+    let append = HeaderAppendAction::AppendIfExistsOrAdd;
+    let mut options = to_set(&edits.set);
+    options.extend(edits.add.iter().map(|(name, value)| option(name, format(value), append)));
+    options
 }
 
 pub fn overwrite(name: &str, format: String) -> HeaderValueOption {
@@ -19,7 +27,7 @@ pub fn request_start() -> HeaderValueOption {
     option("x-request-start", "t=%START_TIME(%s.%3f)%".into(), append)
 }
 
-fn format(value: &HeaderValue) -> String {
+pub fn format(value: &HeaderValue) -> String {
     let part = |part: &ValuePart| match part {
         ValuePart::Literal(text) => text.replace('%', "%%"),
         ValuePart::Variable(name) => format!("%{name}%"),

@@ -1,7 +1,7 @@
 //! The HTTP connection manager, and the order of its filters.
 
 use bytes::Bytes;
-use isoline_model::{CertificateDetails, ChainPolicy, Listener};
+use isoline_model::{CertificateDetails, ChainPolicy, GatewayId, Listener};
 use isoline_proto::envoy::config::core::v3::{
     Http1ProtocolOptions, Http2ProtocolOptions, HttpProtocolOptions,
 };
@@ -19,7 +19,8 @@ use isoline_proto::google::protobuf::Any;
 use prost::{Message, Name};
 
 use super::policy::{
-    authorization, compression, cookies, cors, ip_filter, jwt, rate_limit, tracing,
+    authorization, compression, cookies, cors, ip_filter, jwt, rate_limit, route_authorization,
+    session, tracing,
 };
 use super::{Globals, access_log, timeout, turnover};
 use crate::settings::{HttpVersions, ServerHeader};
@@ -40,6 +41,10 @@ impl Manager {
     pub fn new(listener: &Listener, globals: &Globals) -> Self {
         let gateway = &globals.gateway;
         let limit = gateway.rate_limit_service.iter().map(rate_limit::global_filter);
+        let has_gateway_routes =
+            listener.gateway != GatewayId::default() || globals.settings.serves_gateway_ref;
+        let of_routes = has_gateway_routes
+            .then(|| route_authorization::filters().into_iter().chain([session::filter()]));
         Self {
             front: front(listener, globals).encode_to_vec().into(),
             cookies: filters([cookies::filter()]),
@@ -47,7 +52,7 @@ impl Manager {
             authorization: filters(
                 gateway.authorization.iter().map(|it| authorization::filter(&it.0)),
             ),
-            back: filters(limit.chain([router()])),
+            back: filters(of_routes.into_iter().flatten().chain(limit).chain([router()])),
         }
     }
 
@@ -167,5 +172,10 @@ pub fn router() -> HttpFilter {
 
 pub fn http_filter(name: &str, config: &impl Name) -> HttpFilter {
     let config = http_filter::ConfigType::TypedConfig(Any::pack(config));
-    HttpFilter { name: name.into(), config_type: Some(config) }
+    HttpFilter { name: name.into(), config_type: Some(config), disabled: false }
+}
+
+/// A filter that runs only for the routes that have settings for it.
+pub fn dormant_filter(name: &str, config: &impl Name) -> HttpFilter {
+    HttpFilter { disabled: true, ..http_filter(name, config) }
 }

@@ -6,7 +6,9 @@ use isoline_proto::envoy::config::route::v3::query_parameter_matcher::QueryParam
 use isoline_proto::envoy::config::route::v3::route_match::PathSpecifier;
 use isoline_proto::envoy::config::route::v3::{self as wire, HeaderMatcher, QueryParameterMatcher};
 use isoline_proto::envoy::r#type::matcher::v3::string_matcher::MatchPattern;
-use isoline_proto::envoy::r#type::matcher::v3::{RegexMatcher, StringMatcher};
+use isoline_proto::envoy::r#type::matcher::v3::{
+    RegexMatchAndSubstitute, RegexMatcher, StringMatcher,
+};
 
 pub fn route_match(matches: &RouteMatch) -> wire::RouteMatch {
     let path = match &matches.path {
@@ -55,6 +57,12 @@ fn string_matcher(value: &ValueMatch) -> Option<StringMatcher> {
         ValueMatch::Present => return None,
     };
     Some(StringMatcher { match_pattern: Some(pattern), ignore_case })
+}
+
+/// Puts `literal` in place of what `pattern` matches.
+pub fn substitution(pattern: &str, literal: &str) -> RegexMatchAndSubstitute {
+    let substitution = literal.replace('\\', r"\\");
+    RegexMatchAndSubstitute { pattern: Some(regex(pattern)), substitution }
 }
 
 pub fn regex(text: &str) -> RegexMatcher {

@@ -124,7 +124,7 @@ fn address(socket: SocketAddr) -> Address {
 
 fn named_address(address: String, port: u16, ipv4_compat: bool) -> Address {
     let port_specifier = Some(socket_address::PortSpecifier::PortValue(port.into()));
-    let socket = SocketAddress { address, port_specifier, ipv4_compat };
+    let socket = SocketAddress { address, port_specifier, ipv4_compat, ..Default::default() };
     Address { address: Some(address::Address::SocketAddress(socket)) }
 }
 

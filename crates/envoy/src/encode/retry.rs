@@ -3,13 +3,13 @@
 use isoline_model::{Backend, Retry};
 use isoline_proto::envoy::config::route::v3::RetryPolicy;
 use isoline_proto::envoy::config::route::v3::retry_policy::{
-    RetryHostPredicate, RetryPriority, retry_host_predicate, retry_priority,
+    RetryBackOff, RetryHostPredicate, RetryPriority, retry_host_predicate, retry_priority,
 };
 use isoline_proto::envoy::extensions::retry::host::previous_hosts::v3::PreviousHostsPredicate;
 use isoline_proto::envoy::extensions::retry::priority::previous_priorities::v3::PreviousPrioritiesConfig;
 use isoline_proto::google::protobuf::Any;
 
-use super::{strings, timeout};
+use super::{duration, strings, timeout};
 
 /// Nothing was sent, so trying again is safe for any request.
 const CONNECT_FAILURE: &str = "connect-failure";
@@ -25,6 +25,9 @@ pub fn policy(own: Option<&Retry>, backends: &[Backend]) -> Option<RetryPolicy> 
         num_retries: Some(retry.count),
         per_try_timeout: timeout(retry.per_try_timeout),
         retriable_status_codes: retry.statuses.to_vec(),
+        // Envoy waits for a random part of the interval.
+        retry_back_off: (retry.backoff)
+            .map(|mean| RetryBackOff { base_interval: Some(duration(mean.saturating_mul(2))) }),
         ..RetryPolicy::default()
     });
     if backends.iter().any(|backend| backend.cluster.prefers_near) {

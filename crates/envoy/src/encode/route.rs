@@ -3,24 +3,30 @@
 use isoline_base::{ObjectRef, Str};
 use isoline_model::{
     Action, Backend, Contribution, Forward, ForwardPolicy, HeaderEdits, HostRewrite, PrefixRewrite,
-    Route,
+    Refusal, Route,
 };
 use isoline_proto::envoy::config::core::v3::Metadata;
 use isoline_proto::envoy::config::route::v3::route_action::{
-    ClusterSpecifier, HostRewriteSpecifier, RequestMirrorPolicy, UpgradeConfig,
+    ClusterNotFoundResponseCode, ClusterSpecifier, HostRewriteSpecifier, UpgradeConfig,
 };
 use isoline_proto::envoy::config::route::v3::weighted_cluster::{ClusterWeight, cluster_weight};
 use isoline_proto::envoy::config::route::v3::{
     self as wire, DirectResponseAction, RouteAction, VirtualHost, WeightedCluster,
 };
-use isoline_proto::envoy::r#type::matcher::v3::RegexMatchAndSubstitute;
 use isoline_proto::google::protobuf::Struct;
 use prost::Message;
 use smallvec::SmallVec;
 
-use super::policy::{self, authorization, cookies, hash, rate_limit, redirect};
+use super::policy::{
+    self, authorization, cookies, cors, hash, mirror, rate_limit, redirect, route_authorization,
+    session,
+};
 use super::{Globals, headers, inline, matching, retry, strings, text, timeout};
+use crate::names;
 use crate::upstreams::clusters_of_route;
+
+/// Matches bytes, since a path need not be UTF-8.
+const WHOLE_PATH: &str = r"^\C*$";
 
 /// A part of a virtual host, ready to be appended to any.
 pub struct Fragment {
@@ -52,10 +58,14 @@ impl Fragment {
         message.metadata = is_logged.then(|| metadata(&owner.origin));
         let per_filter = &mut message.typed_per_filter_config;
         per_filter.extend(route.access.iter().flat_map(|it| policy::of_route(&owner.host, it)));
+        let server = route.access.iter().flat_map(|it| &it.server).zip(clusters.last());
+        per_filter.extend(server.map(|(it, cluster)| route_authorization::policy(it, cluster)));
         if route.action == Action::RedirectToHttps && globals.authorization_policy().is_some() {
             per_filter.extend(policy::skipping(&[authorization::FILTER]));
         }
-        Self { clusters, ..Self::of(&VirtualHost { routes: vec![message], ..Default::default() }) }
+        let routes =
+            redirect::for_named_port(route, &message).into_iter().chain([message]).collect();
+        Self { clusters, ..Self::of(&VirtualHost { routes, ..Default::default() }) }
     }
 
     /// For a part that names no cluster.
@@ -72,7 +82,7 @@ pub fn respond(status: u16) -> wire::Route {
 
 fn editing(response: &HeaderEdits, action: wire::route::Action) -> wire::Route {
     wire::Route {
-        response_headers_to_add: headers::to_set(&response.set),
+        response_headers_to_add: headers::to_add(response),
         response_headers_to_remove: strings(&response.remove),
         ..acting(action)
     }
@@ -100,14 +110,19 @@ fn forward(forward: &Forward, route: &Route, clusters: &[Str]) -> wire::Route {
     let (prefix_rewrite, regex_rewrite) = match &policy.prefix_rewrite {
         None => (String::new(), None),
         Some(PrefixRewrite::Replace(text)) => (text.to_string(), None),
-        Some(PrefixRewrite::Strip(prefix)) => {
-            let pattern = Some(matching::regex(prefix));
-            (String::new(), Some(RegexMatchAndSubstitute { pattern, substitution: "/".into() }))
+        Some(PrefixRewrite::Strip(it)) => (String::new(), Some(matching::substitution(it, "/"))),
+        Some(PrefixRewrite::Whole(path)) => {
+            (String::new(), Some(matching::substitution(WHOLE_PATH, path)))
         }
     };
-    let (of_backends, of_mirror) = clusters.split_at(forward.backends.len());
+    let (of_backends, of_mirrors) = clusters.split_at(forward.backends.len());
+    let not_found = match policy.refusal {
+        Some(Refusal { status: 500, .. }) => ClusterNotFoundResponseCode::InternalServerError,
+        _ => ClusterNotFoundResponseCode::ServiceUnavailable,
+    };
     let action = RouteAction {
-        cluster_specifier: Some(destination(&forward.backends, of_backends)),
+        cluster_specifier: Some(destination(&forward.backends, of_backends, policy.refusal)),
+        cluster_not_found_response_code: not_found.into(),
         prefix_rewrite,
         regex_rewrite,
         host_rewrite_specifier: policy.headers.host_rewrite.as_ref().map(|host| match host {
@@ -119,11 +134,8 @@ fn forward(forward: &Forward, route: &Route, clusters: &[Str]) -> wire::Route {
         retry_policy: retry::policy(policy.retry.as_ref(), &forward.backends),
         upgrade_configs: Vec::from_iter(websocket),
         hash_policy: policy.hash.iter().map(hash::policy).collect(),
-        request_mirror_policies: (policy.mirror.iter().zip(of_mirror))
-            .map(|(mirror, cluster)| RequestMirrorPolicy {
-                cluster: cluster.to_string(),
-                runtime_fraction: Some(policy::percent(mirror.percent)),
-            })
+        request_mirror_policies: (policy.mirrors.iter().zip(of_mirrors))
+            .map(|(it, cluster)| mirror::policy(it, cluster))
             .collect(),
         internal_redirect_policy: policy.internal_redirect.as_ref().map(redirect::following),
         rate_limits: route
@@ -132,20 +144,35 @@ fn forward(forward: &Forward, route: &Route, clusters: &[Str]) -> wire::Route {
             .flat_map(|it| rate_limit::descriptors(&it.rate_limits))
             .collect(),
     };
+    let mut per_filter = cookies::rules(&policy.headers.cookies);
+    per_filter.extend(policy.cors.iter().map(|it| (cors::FILTER.into(), cors::policy(it))));
+    per_filter
+        .extend(policy.session.iter().map(|it| (session::FILTER.into(), session::policy(it))));
     wire::Route {
-        request_headers_to_add: headers::to_set(&policy.headers.request.set),
+        request_headers_to_add: headers::to_add(&policy.headers.request),
         request_headers_to_remove: strings(&policy.headers.request.remove),
-        typed_per_filter_config: cookies::rules(&policy.headers.cookies),
+        typed_per_filter_config: per_filter,
         ..editing(&policy.headers.response, wire::route::Action::Route(action))
     }
 }
 
-fn destination(backends: &[Backend], clusters: &[Str]) -> ClusterSpecifier {
-    if let ([Backend { headers: None, .. }], [cluster]) = (backends, clusters) {
+fn destination(
+    backends: &[Backend],
+    clusters: &[Str],
+    refusal: Option<Refusal>,
+) -> ClusterSpecifier {
+    if let ([Backend { headers: None, .. }], [cluster], None) = (backends, clusters, refusal) {
         return ClusterSpecifier::Cluster(cluster.to_string());
     }
-    let clusters = backends.iter().zip(clusters).map(|(it, name)| weighted(it, name)).collect();
-    ClusterSpecifier::WeightedClusters(WeightedCluster { clusters })
+    let refused = refusal.map(|it| ClusterWeight {
+        name: names::NO_CLUSTER.into(),
+        weight: Some(it.weight),
+        ..Default::default()
+    });
+    let served = backends.iter().zip(clusters).map(|(it, name)| weighted(it, name));
+    ClusterSpecifier::WeightedClusters(WeightedCluster {
+        clusters: served.chain(refused).collect(),
+    })
 }
 
 fn weighted(backend: &Backend, cluster: &str) -> ClusterWeight {
@@ -156,9 +183,9 @@ fn weighted(backend: &Backend, cluster: &str) -> ClusterWeight {
     ClusterWeight {
         name,
         weight,
-        request_headers_to_add: headers::to_set(&edits.request.set),
+        request_headers_to_add: headers::to_add(&edits.request),
         request_headers_to_remove: strings(&edits.request.remove),
-        response_headers_to_add: headers::to_set(&edits.response.set),
+        response_headers_to_add: headers::to_add(&edits.response),
         typed_per_filter_config: cookies::rules(&edits.cookies),
         response_headers_to_remove: strings(&edits.response.remove),
         host_rewrite_specifier: match &edits.host_rewrite {

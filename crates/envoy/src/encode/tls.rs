@@ -1,8 +1,8 @@
 //! TLS toward clients and toward backends.
 
 use isoline_base::Str;
-use isoline_model::{Bundle, Certificate, ClientValidation, TlsVersion, UpstreamValidation};
-use isoline_proto::envoy::config::core::v3::{ConfigSource, DataSource, TransportSocket, transport_socket};
+use isoline_model::{Bundle, Certificate, ClientValidation, TlsVersion, Trust, UpstreamValidation};
+use isoline_proto::envoy::config::core::v3::{ConfigSource, DataSource, TransportSocket, data_source, transport_socket};
 use isoline_proto::envoy::extensions::transport_sockets::tls::cert_mappers::sni::v3::Sni;
 use isoline_proto::envoy::extensions::transport_sockets::tls::cert_selectors::on_demand_secret::v3::Config as OnDemand;
 use isoline_proto::envoy::extensions::transport_sockets::tls::v3::certificate_validation_context::TrustChainVerification;
@@ -31,6 +31,9 @@ const CIPHERS: [&str; 4] = [
     "ECDHE-ECDSA-AES256-GCM-SHA384",
     "ECDHE-RSA-AES256-GCM-SHA384",
 ];
+
+/// Where Envoy's official images keep the authorities of their operating system.
+const SYSTEM_AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 pub const SOCKET_NAME: &str = "envoy.transport_sockets.tls";
 
@@ -164,16 +167,30 @@ fn of_clients(clients: &ClientValidation) -> ValidationContextType {
 }
 
 fn of_servers(validation: &UpstreamValidation) -> ValidationContextType {
-    let dns_name = |name: &Str| SubjectAltNameMatcher {
-        san_type: subject_alt_name_matcher::SanType::Dns.into(),
+    use subject_alt_name_matcher::SanType;
+    let exactly = |kind: SanType, name: &Str| SubjectAltNameMatcher {
+        san_type: kind.into(),
         matcher: Some(StringMatcher {
             match_pattern: Some(string_matcher::MatchPattern::Exact(name.to_string())),
             ignore_case: false,
         }),
     };
+    let trusted = match &validation.authority {
+        Trust::Secret(bundle) => pem(bundle),
+        Trust::Policy(_, bundles) => {
+            let each: Vec<&[u8]> = bundles.iter().map(|bundle| &*bundle.pem).collect();
+            inline(each.join(&b'\n').into())
+        }
+        Trust::System => {
+            let file = data_source::Specifier::Filename(SYSTEM_AUTHORITIES.into());
+            DataSource { specifier: Some(file) }
+        }
+    };
+    let names = validation.names.iter().map(|name| exactly(SanType::Dns, name));
+    let uris = validation.uris.iter().map(|uri| exactly(SanType::Uri, uri));
     ValidationContextType::ValidationContext(CertificateValidationContext {
-        trusted_ca: Some(pem(&validation.authority)),
-        match_typed_subject_alt_names: validation.names.iter().map(dns_name).collect(),
+        trusted_ca: Some(trusted),
+        match_typed_subject_alt_names: names.chain(uris).collect(),
         ..Default::default()
     })
 }

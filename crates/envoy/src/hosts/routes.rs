@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::mem::take;
 use std::sync::Arc;
 
-use isoline_model::{Contribution, HostPolicy, Route, TcpProxy};
+use isoline_model::{Contribution, HostPolicy, Route, TcpProxy, route_order};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::encode::Globals;
@@ -35,9 +35,7 @@ impl Slot {
     }
 
     fn order(&self, other: &Self) -> Ordering {
-        (self.route().matches.cmp(&other.route().matches))
-            .then_with(|| other.owner.precedence().cmp(&self.owner.precedence()))
-            .then_with(|| other.index.cmp(&self.index))
+        route_order((&self.owner, self.index as usize), (&other.owner, other.index as usize))
     }
 }
 

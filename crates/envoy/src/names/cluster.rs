@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use isoline_base::Str;
 use isoline_model::{
-    Balancing, Cluster, ClusterPolicy, HealthCheck, KeyServer, Timeout, UpstreamProtocol,
+    Balancing, Cluster, ClusterPolicy, HealthCheck, KeyServer, Timeout, Trust, UpstreamProtocol,
     UpstreamValidation,
 };
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
@@ -16,6 +16,7 @@ pub fn cluster(cluster: &Cluster) -> Str {
         UpstreamProtocol::Tls => "tls",
         UpstreamProtocol::H2 => "h2",
         UpstreamProtocol::H2c => "h2c",
+        UpstreamProtocol::Udp => "udp",
     };
     let sni = cluster.sni.as_deref().unwrap_or_default();
     let idle = match cluster.idle_timeout {
@@ -24,7 +25,8 @@ pub fn cluster(cluster: &Cluster) -> Str {
         Timeout::After(limit) => go_duration(limit),
     };
     let mut settings = vec![protocol.to_owned(), sni.to_owned(), idle];
-    let mut is_contours = sni.is_empty() || is_self_delimiting(cluster.protocol, sni);
+    let mut is_contours = cluster.protocol != UpstreamProtocol::Udp
+        && (sni.is_empty() || is_self_delimiting(cluster.protocol, sni));
     if let Some(policy) = &cluster.policy {
         let Parts { before, after, more } = Parts::of(policy, cluster);
         is_contours &= more.is_empty();
@@ -61,20 +63,29 @@ impl Parts {
         let external_port = policy.external.as_ref().and_then(|it| it.health_port);
         parts.more.extend(external_port.map(|port| format!("health port {port}")));
         parts.more.extend(cluster.target.health_port_name.iter().map(|it| format!("health {it}")));
-        if let Some(UpstreamValidation { authority, names }) = &policy.validation {
-            let mut names = names.iter().map(ToString::to_string);
-            parts
-                .before
-                .extend([authority.secret.name.to_string()].into_iter().chain(names.next()));
-            parts.more.extend(names);
-            let is_foreign = authority.secret.namespace != cluster.target.service.namespace;
-            parts.more.extend(is_foreign.then(|| authority.secret.to_string()));
+        if let Some(validation) = &policy.validation {
+            parts.add_validation(validation, cluster);
         }
+        let chosen = policy.client_certificate.iter().filter(|_| policy.certificate_is_chosen);
+        parts.more.extend(chosen.map(|own| format!("certificate {}", own.secret)));
         parts.after.extend(policy.slow_start.as_ref().map(|it| {
             let aggression = f64::from_bits(it.aggression_bits);
             format!("{}{aggression:.6}{}", go_duration(it.window), it.min_weight_percent)
         }));
         parts
+    }
+
+    fn add_validation(&mut self, validation: &UpstreamValidation, cluster: &Cluster) {
+        let UpstreamValidation { authority, names, uris } = validation;
+        let mut names = names.iter().map(ToString::to_string);
+        let mut is_implied = false;
+        if let Trust::Secret(bundle) = authority {
+            self.before.extend([bundle.secret.name.to_string()].into_iter().chain(names.next()));
+            is_implied = bundle.secret.namespace == cluster.target.service.namespace;
+        }
+        self.more.extend(names);
+        self.more.extend((!is_implied).then(|| trust(authority)));
+        self.more.extend(uris.iter().map(|uri| format!("uri {uri}")));
     }
 
     fn add_health_check(&mut self, check: &HealthCheck) {
@@ -100,6 +111,15 @@ impl Parts {
     }
 }
 
+/// Leaves out the certificates themselves, so that rotation keeps the name.
+fn trust(authority: &Trust) -> String {
+    match authority {
+        Trust::Secret(bundle) => bundle.secret.to_string(),
+        Trust::Policy(policy, _) => format!("policy {policy}"),
+        Trust::System => "system roots".into(),
+    }
+}
+
 fn short_hash(settings: &str) -> String {
     let sum = digest(&SHA1_FOR_LEGACY_USE_ONLY, settings.as_bytes());
     let hash = sum.as_ref().iter().take(5).fold(0, |hash, &byte| hash << 8 | u64::from(byte));
@@ -114,9 +134,10 @@ pub fn key_server(server: &KeyServer) -> Str {
         return format!("dnsname/{scheme}/{host}").into();
     }
     let mut settings = vec![port.to_string(), family.map_or(0, |it| it as u8 + 1).to_string()];
-    if let Some(UpstreamValidation { authority, names }) = validation {
-        settings.push(authority.secret.to_string());
+    if let Some(UpstreamValidation { authority, names, uris }) = validation {
+        settings.push(trust(authority));
         settings.extend(names.iter().map(ToString::to_string));
+        settings.extend(uris.iter().map(|uri| format!("uri {uri}")));
     }
     // Namespaces share these names, so none may be able to make its settings pass for another's.
     let sum = digest(&SHA256, settings.join("\0").as_bytes());
@@ -131,7 +152,7 @@ fn is_self_delimiting(protocol: UpstreamProtocol, sni: &str) -> bool {
     let starts_clearly = match protocol {
         UpstreamProtocol::Tls | UpstreamProtocol::H2 => sni != "c",
         UpstreamProtocol::Http1 => !sni.starts_with("tls") && !sni.starts_with("h2"),
-        UpstreamProtocol::H2c => false,
+        UpstreamProtocol::H2c | UpstreamProtocol::Udp => false,
     };
     starts_clearly && !last_label.is_empty() && !last_label.contains(|c: char| c.is_ascii_digit())
 }

@@ -17,6 +17,8 @@ pub const HTTPS_LISTENER: &str = "ingress_https";
 pub const XDS_CLUSTER: &str = "contour";
 /// The bootstrap's cluster for Envoy's own admin socket.
 pub const ADMIN_CLUSTER: &str = "envoy-admin";
+/// No cluster has this name, so a share of traffic that is sent to it is refused.
+pub const NO_CLUSTER: &str = "invalid-backend";
 /// The runtime layer that comes from the control plane.
 pub const RUNTIME_LAYER: &str = "dynamic";
 

@@ -34,6 +34,9 @@ pub struct Settings {
     pub access_log: AccessLog,
     /// Toward backends.
     pub clusters: Clusters,
+    /// Whether a Gateway is bound to the default fleet, whose listeners then need the filters that
+    /// its routes can call for.
+    pub serves_gateway_ref: bool,
 }
 
 /// Files in Envoy's container.
@@ -104,6 +107,7 @@ impl Default for Settings {
             tls: Tls::default(),
             access_log: AccessLog::default(),
             clusters: Clusters::default(),
+            serves_gateway_ref: false,
         }
     }
 }

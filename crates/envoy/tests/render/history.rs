@@ -87,7 +87,7 @@ impl World {
             _ => return forward(prefix, cluster),
         };
         let backends = [backend(cluster, 1)].into();
-        route(prefix, Action::Forward(Forward { backends, policy: Some(Box::new(policy)) }))
+        route(prefix, Action::Forward(Forward { backends, policy: Some(policy.into()) }))
     }
 }
 

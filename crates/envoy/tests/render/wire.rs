@@ -1,5 +1,6 @@
 //! Snapshots of what Envoy gets.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use isoline_envoy::{assignment, assignment_id};
@@ -95,6 +96,7 @@ fn every_kind_of_policy() {
         [ValuePart::Literal("100%PROTOCOL% ".into()), ValuePart::Variable("PROTOCOL".into())];
     let edits = |name: &str| HeaderEdits {
         set: [(name.into(), HeaderValue(parts.clone().into()))].into(),
+        add: Box::default(),
         remove: [format!("{name}-old").into()].into(),
     };
     let headers = |rewrite| HeaderPolicies {
@@ -108,6 +110,7 @@ fn every_kind_of_policy() {
         count,
         per_try_timeout: after(250),
         statuses: [409].into(),
+        backoff: None,
     };
     let full = ForwardPolicy {
         websockets: true,
@@ -127,7 +130,7 @@ fn every_kind_of_policy() {
     let web = |weight| backend(cluster("web"), weight);
     let edited = Some(Box::new(headers(HostRewrite::Literal("web.internal".into()))));
     let send = |prefix, backends: Vec<_>, policy: Option<_>| {
-        let forward = Forward { backends: backends.into(), policy: policy.map(Box::new) };
+        let forward = Forward { backends: backends.into(), policy: policy.map(Arc::new) };
         route(prefix, Action::Forward(forward))
     };
     insta::assert_snapshot!(show_routes([

@@ -94,6 +94,23 @@ impl ::prost::Name for ListenerFilter {
         "type.googleapis.com/envoy.config.listener.v3.ListenerFilter".into()
     }
 }
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct UdpListenerConfig {
+    #[prost(message, optional, tag = "5")]
+    pub downstream_socket_config: ::core::option::Option<
+        super::super::core::v3::UdpSocketConfig,
+    >,
+}
+impl ::prost::Name for UdpListenerConfig {
+    const NAME: &'static str = "UdpListenerConfig";
+    const PACKAGE: &'static str = "envoy.config.listener.v3";
+    fn full_name() -> ::prost::alloc::string::String {
+        "envoy.config.listener.v3.UdpListenerConfig".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/envoy.config.listener.v3.UdpListenerConfig".into()
+    }
+}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Listener {
     #[prost(string, tag = "1")]
@@ -114,6 +131,8 @@ pub struct Listener {
     pub listener_filters: ::prost::alloc::vec::Vec<ListenerFilter>,
     #[prost(message, repeated, tag = "13")]
     pub socket_options: ::prost::alloc::vec::Vec<super::super::core::v3::SocketOption>,
+    #[prost(message, optional, tag = "18")]
+    pub udp_listener_config: ::core::option::Option<UdpListenerConfig>,
     #[prost(message, optional, tag = "20")]
     pub connection_balance_config: ::core::option::Option<
         listener::ConnectionBalanceConfig,

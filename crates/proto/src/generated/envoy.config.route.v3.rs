@@ -190,6 +190,8 @@ impl ::prost::Name for RouteMatch {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct RouteAction {
+    #[prost(enumeration = "route_action::ClusterNotFoundResponseCode", tag = "20")]
+    pub cluster_not_found_response_code: i32,
     #[prost(string, tag = "5")]
     pub prefix_rewrite: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "32")]
@@ -235,6 +237,8 @@ pub mod route_action {
         pub runtime_fraction: ::core::option::Option<
             super::super::super::core::v3::RuntimeFractionalPercent,
         >,
+        #[prost(bool, tag = "6")]
+        pub disable_shadow_host_suffix_append: bool,
     }
     impl ::prost::Name for RequestMirrorPolicy {
         const NAME: &'static str = "RequestMirrorPolicy";
@@ -364,6 +368,45 @@ pub mod route_action {
             "type.googleapis.com/envoy.config.route.v3.RouteAction.UpgradeConfig".into()
         }
     }
+    #[derive(
+        Clone,
+        Copy,
+        Debug,
+        PartialEq,
+        Eq,
+        Hash,
+        PartialOrd,
+        Ord,
+        ::prost::Enumeration
+    )]
+    #[repr(i32)]
+    pub enum ClusterNotFoundResponseCode {
+        ServiceUnavailable = 0,
+        NotFound = 1,
+        InternalServerError = 2,
+    }
+    impl ClusterNotFoundResponseCode {
+        /// String value of the enum field names used in the ProtoBuf definition.
+        ///
+        /// The values are not transformed in any way and thus are considered stable
+        /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+        pub fn as_str_name(&self) -> &'static str {
+            match self {
+                Self::ServiceUnavailable => "SERVICE_UNAVAILABLE",
+                Self::NotFound => "NOT_FOUND",
+                Self::InternalServerError => "INTERNAL_SERVER_ERROR",
+            }
+        }
+        /// Creates an enum from field names used in the ProtoBuf definition.
+        pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+            match value {
+                "SERVICE_UNAVAILABLE" => Some(Self::ServiceUnavailable),
+                "NOT_FOUND" => Some(Self::NotFound),
+                "INTERNAL_SERVER_ERROR" => Some(Self::InternalServerError),
+                _ => None,
+            }
+        }
+    }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum ClusterSpecifier {
         #[prost(string, tag = "1")]
@@ -407,6 +450,8 @@ pub struct RetryPolicy {
     pub host_selection_retry_max_attempts: i64,
     #[prost(uint32, repeated, tag = "7")]
     pub retriable_status_codes: ::prost::alloc::vec::Vec<u32>,
+    #[prost(message, optional, tag = "8")]
+    pub retry_back_off: ::core::option::Option<retry_policy::RetryBackOff>,
 }
 /// Nested message and enum types in `RetryPolicy`.
 pub mod retry_policy {
@@ -461,6 +506,23 @@ pub mod retry_policy {
                 .into()
         }
     }
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct RetryBackOff {
+        #[prost(message, optional, tag = "1")]
+        pub base_interval: ::core::option::Option<
+            super::super::super::super::super::google::protobuf::Duration,
+        >,
+    }
+    impl ::prost::Name for RetryBackOff {
+        const NAME: &'static str = "RetryBackOff";
+        const PACKAGE: &'static str = "envoy.config.route.v3";
+        fn full_name() -> ::prost::alloc::string::String {
+            "envoy.config.route.v3.RetryPolicy.RetryBackOff".into()
+        }
+        fn type_url() -> ::prost::alloc::string::String {
+            "type.googleapis.com/envoy.config.route.v3.RetryPolicy.RetryBackOff".into()
+        }
+    }
 }
 impl ::prost::Name for RetryPolicy {
     const NAME: &'static str = "RetryPolicy";
@@ -484,7 +546,7 @@ pub struct RedirectAction {
     pub scheme_rewrite_specifier: ::core::option::Option<
         redirect_action::SchemeRewriteSpecifier,
     >,
-    #[prost(oneof = "redirect_action::PathRewriteSpecifier", tags = "2, 5")]
+    #[prost(oneof = "redirect_action::PathRewriteSpecifier", tags = "2, 5, 9")]
     pub path_rewrite_specifier: ::core::option::Option<
         redirect_action::PathRewriteSpecifier,
     >,
@@ -549,6 +611,10 @@ pub mod redirect_action {
         PathRedirect(::prost::alloc::string::String),
         #[prost(string, tag = "5")]
         PrefixRewrite(::prost::alloc::string::String),
+        #[prost(message, tag = "9")]
+        RegexRewrite(
+            super::super::super::super::r#type::matcher::v3::RegexMatchAndSubstitute,
+        ),
     }
 }
 impl ::prost::Name for RedirectAction {

@@ -30,6 +30,8 @@ pub struct CorsPolicy {
     pub allow_credentials: ::core::option::Option<bool>,
     #[prost(message, optional, tag = "9")]
     pub allow_private_network_access: ::core::option::Option<bool>,
+    #[prost(message, optional, tag = "10")]
+    pub forward_not_matching_preflights: ::core::option::Option<bool>,
 }
 impl ::prost::Name for CorsPolicy {
     const NAME: &'static str = "CorsPolicy";

@@ -433,6 +433,8 @@ impl ::prost::Name for ScopedRds {
 pub struct HttpFilter {
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
+    #[prost(bool, tag = "7")]
+    pub disabled: bool,
     #[prost(oneof = "http_filter::ConfigType", tags = "4")]
     pub config_type: ::core::option::Option<http_filter::ConfigType>,
 }

@@ -143,6 +143,11 @@ pub mod envoy {
                         include!("envoy.extensions.filters.http.router.v3.rs");
                     }
                 }
+                pub mod stateful_session {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.stateful_session.v3.rs");
+                    }
+                }
             }
             pub mod listener {
                 pub mod proxy_protocol {
@@ -173,6 +178,13 @@ pub mod envoy {
                     }
                 }
             }
+            pub mod udp {
+                pub mod udp_proxy {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.udp.udp_proxy.v3.rs");
+                    }
+                }
+            }
         }
         pub mod formatter {
             pub mod req_without_query {
@@ -186,6 +198,18 @@ pub mod envoy {
                 pub mod header_mutation {
                     pub mod v3 {
                         include!("envoy.extensions.http.early_header_mutation.header_mutation.v3.rs");
+                    }
+                }
+            }
+            pub mod stateful_session {
+                pub mod cookie {
+                    pub mod v3 {
+                        include!("envoy.extensions.http.stateful_session.cookie.v3.rs");
+                    }
+                }
+                pub mod header {
+                    pub mod v3 {
+                        include!("envoy.extensions.http.stateful_session.header.v3.rs");
                     }
                 }
             }
@@ -207,6 +231,13 @@ pub mod envoy {
                 pub mod network {
                     pub mod v3 {
                         include!("envoy.extensions.matching.common_inputs.network.v3.rs");
+                    }
+                }
+            }
+            pub mod input_matchers {
+                pub mod consistent_hashing {
+                    pub mod v3 {
+                        include!("envoy.extensions.matching.input_matchers.consistent_hashing.v3.rs");
                     }
                 }
             }
@@ -257,6 +288,11 @@ pub mod envoy {
         }
     }
     pub mod r#type {
+        pub mod http {
+            pub mod v3 {
+                include!("envoy.r#type.http.v3.rs");
+            }
+        }
         pub mod matcher {
             pub mod v3 {
                 include!("envoy.r#type.matcher.v3.rs");

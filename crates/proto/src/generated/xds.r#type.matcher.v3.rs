@@ -118,7 +118,7 @@ pub mod matcher {
                 pub input: ::core::option::Option<
                     super::super::super::super::super::super::core::v3::TypedExtensionConfig,
                 >,
-                #[prost(oneof = "single_predicate::Matcher", tags = "2")]
+                #[prost(oneof = "single_predicate::Matcher", tags = "2, 3")]
                 pub matcher: ::core::option::Option<single_predicate::Matcher>,
             }
             /// Nested message and enum types in `SinglePredicate`.
@@ -127,6 +127,10 @@ pub mod matcher {
                 pub enum Matcher {
                     #[prost(message, tag = "2")]
                     ValueMatch(super::super::super::super::StringMatcher),
+                    #[prost(message, tag = "3")]
+                    CustomMatch(
+                        super::super::super::super::super::super::super::core::v3::TypedExtensionConfig,
+                    ),
                 }
             }
             impl ::prost::Name for SinglePredicate {

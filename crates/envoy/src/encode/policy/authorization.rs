@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isoline_model::{Authorization, AuthorizationPolicy};
+use isoline_model::{Authorization, AuthorizationBody, AuthorizationPolicy};
 use isoline_proto::envoy::config::core::v3::ApiVersion;
 use isoline_proto::envoy::extensions::filters::http::ext_authz::v3::ext_authz_per_route::Override;
 use isoline_proto::envoy::extensions::filters::http::ext_authz::v3::{
@@ -22,16 +22,21 @@ pub fn filter(authorization: &Authorization) -> HttpFilter {
         services: Some(ext_authz::Services::GrpcService(calling(extension, *timeout))),
         transport_api_version: ApiVersion::V3.into(),
         failure_mode_allow: *fail_open,
-        with_request_body: body.map(|body| BufferSettings {
-            max_request_bytes: body.max_bytes,
-            allow_partial_message: body.allow_partial,
-            pack_as_bytes: body.as_bytes,
-        }),
+        with_request_body: body.map(buffering),
         // The headers that the server adds may choose another route.
         clear_route_cache: true,
         include_peer_certificate: true,
+        ..Default::default()
     };
     http_filter(FILTER, &config)
+}
+
+pub fn buffering(body: AuthorizationBody) -> BufferSettings {
+    BufferSettings {
+        max_request_bytes: body.max_bytes,
+        allow_partial_message: body.allow_partial,
+        pack_as_bytes: body.as_bytes,
+    }
 }
 
 pub fn policy(policy: &AuthorizationPolicy) -> Any {
@@ -56,6 +61,9 @@ pub fn of_host(
 }
 
 fn check(context_extensions: BTreeMap<String, String>) -> Any {
-    let settings = Override::CheckSettings(CheckSettings { context_extensions });
-    Any::pack(&ExtAuthzPerRoute { r#override: Some(settings) })
+    checking(CheckSettings { context_extensions, ..Default::default() })
+}
+
+pub fn checking(settings: CheckSettings) -> Any {
+    Any::pack(&ExtAuthzPerRoute { r#override: Some(Override::CheckSettings(settings)) })
 }

@@ -29,6 +29,7 @@ pub fn policy(cors: &Cors) -> Any {
         },
         allow_credentials: Some(cors.allow_credentials),
         allow_private_network_access: Some(cors.allow_private_network),
+        forward_not_matching_preflights: cors.answers_every_preflight.then_some(false),
     })
 }
 

@@ -33,8 +33,8 @@ fn request(probe: &HttpProbe, protocol: UpstreamProtocol) -> HttpHealthCheck {
             .map(|range| Int64Range { start: range.start.into(), end: range.end.into() })
             .collect(),
         codec_client_type: match protocol {
-            UpstreamProtocol::Http1 | UpstreamProtocol::Tls => CodecClientType::Http1.into(),
             UpstreamProtocol::H2 | UpstreamProtocol::H2c => CodecClientType::Http2.into(),
+            _ => CodecClientType::Http1.into(),
         },
     }
 }

@@ -8,8 +8,11 @@ pub mod hash;
 pub mod health_check;
 pub mod ip_filter;
 pub mod jwt;
+pub mod mirror;
 pub mod rate_limit;
 pub mod redirect;
+pub mod route_authorization;
+pub mod session;
 pub mod tracing;
 
 use std::collections::BTreeMap;
@@ -52,7 +55,7 @@ pub fn of_host(
 }
 
 pub fn of_route(host: &str, access: &RouteAccess) -> PerFilter {
-    let RouteAccess { ip_filter, authorization, jwt, rate_limits } = access;
+    let RouteAccess { ip_filter, authorization, jwt, rate_limits, server: _ } = access;
     per_filter([
         (rate_limit::LOCAL, rate_limit::local(rate_limits, host)),
         (ip_filter::FILTER, ip_filter.as_ref().map(ip_filter::rules)),
@@ -80,5 +83,6 @@ fn calling(extension: &Extension, limit: Timeout) -> GrpcService {
 }
 
 pub fn percent(numerator: u32) -> RuntimeFractionalPercent {
-    RuntimeFractionalPercent { default_value: Some(FractionalPercent { numerator }) }
+    let fraction = FractionalPercent { numerator, ..Default::default() };
+    RuntimeFractionalPercent { default_value: Some(fraction) }
 }

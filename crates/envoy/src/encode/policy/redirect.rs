@@ -1,14 +1,19 @@
 //! Redirects that Envoy gives, and those that it follows.
 
-use isoline_model::{Action, CrossScheme, InternalRedirect, Redirect, RedirectPath, Route};
+use isoline_model::{
+    Action, CrossScheme, HeaderMatch, InternalRedirect, Redirect, RedirectPath, Route, Text,
+    ValueMatch,
+};
 use isoline_proto::envoy::config::route::v3::redirect_action::{
     PathRewriteSpecifier, RedirectResponseCode, SchemeRewriteSpecifier,
 };
-use isoline_proto::envoy::config::route::v3::{InternalRedirectPolicy, RedirectAction};
+use isoline_proto::envoy::config::route::v3::{
+    self as wire, InternalRedirectPolicy, RedirectAction,
+};
 use isoline_proto::envoy::extensions::internal_redirect::previous_routes::v3::PreviousRoutesConfig;
 use isoline_proto::envoy::extensions::internal_redirect::safe_cross_scheme::v3::SafeCrossSchemeConfig;
 
-use crate::encode::extension;
+use crate::encode::{extension, matching};
 
 pub fn to_https() -> RedirectAction {
     let scheme_rewrite_specifier = Some(SchemeRewriteSpecifier::HttpsRedirect(true));
@@ -31,9 +36,29 @@ pub fn action(redirect: &Redirect) -> RedirectAction {
         path_rewrite_specifier: redirect.path.as_ref().map(|path| match path {
             RedirectPath::Whole(path) => PathRewriteSpecifier::PathRedirect(path.to_string()),
             RedirectPath::Prefix(path) => PathRewriteSpecifier::PrefixRewrite(path.to_string()),
+            RedirectPath::Strip(prefix) => {
+                PathRewriteSpecifier::RegexRewrite(matching::substitution(prefix, "/"))
+            }
         }),
         response_code: code.into(),
     }
+}
+
+/// The route to try before `encoded`, which is `route`, for requests whose `Host` names a port.
+/// Envoy can replace that port, but not drop it.
+pub fn for_named_port(route: &Route, encoded: &wire::Route) -> Option<wire::Route> {
+    let Action::Redirect(redirect) = &route.action else { return None };
+    let replacing =
+        RedirectAction { port_redirect: redirect.port_if_named?.into(), ..action(redirect) };
+    let mut copy = encoded.clone();
+    copy.action = Some(wire::route::Action::Redirect(replacing));
+    copy.r#match.get_or_insert_default().headers.push(matching::header(&HeaderMatch {
+        name: ":authority".into(),
+        value: ValueMatch::Contains(Text { text: ":".into(), ignore_case: false }),
+        invert: false,
+        missing_as_empty: false,
+    }));
+    Some(copy)
 }
 
 pub fn are_followed(route: &Route) -> bool {
