@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
     // A stream of JSON values is only that at the start of a file.
     if let Some(found) = found.filter(|_| !text.trim_start().starts_with(['{', '['])) {
-        let before = "apiVersion: v1\nkind: ConfigMap\nmetadata: &a {name: a}\n...\n";
+        let before = "apiVersion: v1\nkind: Pod\nmetadata: &a {name: a}\n...\n";
         assert_eq!(objects(format!("{before}{text}").as_bytes()), Some(found));
     }
 });

@@ -3,6 +3,7 @@
 //! The input is one byte that picks the kind, then JSON.
 #![no_main]
 
+use isoline_api::record::Route;
 use isoline_api::{Record, decode};
 use isoline_base::Kind;
 use serde_json::{Value, json};
@@ -17,7 +18,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(decoded) = decode(kind, json) else { return };
     assert_eq!(decoded.record.kind(), kind);
     assert!(!decoded.key.name.is_empty());
-    assert!(!matches!(decoded.record, Record::Malformed(Kind::HttpProxy, _)));
+    assert_eq!(decoded.key.namespace.is_empty(), kind.is_cluster_scoped());
+    if kind == Kind::HttpProxy || kind == Kind::Gateway || kind.is_route() {
+        assert!(!matches!(decoded.record, Record::Malformed(..)));
+    }
+    if let Record::Route(route) = &decoded.record {
+        check_route(route);
+    }
 
     // Going through `Value` drops duplicate keys, so the comparison starts afresh from there.
     let Ok(mut value @ Value::Object(_)) = serde_json::from_slice(json) else { return };
@@ -39,3 +46,19 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
 });
+
+/// The compiler finds a fault's rule by its index, and trusts a rule that has no fault.
+fn check_route(route: &Route) {
+    let rules = route.rules.unpack();
+    // The last resort when a specification that was cut down to its schema still cannot be read.
+    assert!(
+        route.faults.iter().all(|it| &*it.path != "spec" || !it.message.starts_with("invalid"))
+    );
+    for (index, rule) in rules.iter().enumerate() {
+        if route.faults.iter().all(|fault| fault.index_in("spec.rules") != Some(index)) {
+            let mut filters = rule.filters.iter();
+            assert!(filters.all(|filter| !filter.r#type.as_str().is_empty()));
+            assert!(rule.backend_refs.iter().all(|backend| !backend.name.is_empty()));
+        }
+    }
+}

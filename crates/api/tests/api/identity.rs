@@ -4,7 +4,13 @@ use serde_json::json;
 
 use crate::record;
 
-const KINDS: [Kind; 7] = [
+const KINDS: [Kind; 13] = [
+    Kind::Gateway,
+    Kind::ListenerSet,
+    Kind::HttpRoute,
+    Kind::ReferenceGrant,
+    Kind::BackendTlsPolicy,
+    Kind::ConfigMap,
     Kind::HttpProxy,
     Kind::Delegation,
     Kind::ExtensionService,
@@ -26,7 +32,11 @@ fn an_object_keeps_its_identity_however_broken_its_content() {
         match decoded.record {
             Record::HttpProxy(proxy) => assert_eq!(proxy.faults.len(), 2),
             Record::Extension(extension) => assert_eq!(extension.faults.len(), 1),
-            other => assert!(matches!(other, Record::Malformed(..)), "{other:?}"),
+            Record::Malformed(..) => {}
+            other => {
+                let paths: Vec<_> = other.faults().iter().map(|fault| &*fault.path).collect();
+                assert_eq!(paths[..2], ["metadata.labels", "spec"], "{kind}");
+            }
         }
     }
 }
@@ -47,6 +57,14 @@ fn only_an_unreadable_name_is_an_error() {
 fn the_namespace_is_default_unless_set() {
     let decoded = decode(Kind::Service, br#"{"metadata": {"name": "w\u0065b"}}"#).unwrap();
     assert_eq!(decoded.key, Key::new("default", "web"));
+}
+
+#[test]
+fn a_cluster_scoped_object_has_no_namespace_whatever_it_says() {
+    for kind in [Kind::GatewayClass, Kind::Namespace] {
+        let decoded = decode(kind, br#"{"metadata": {"name": "a", "namespace": "b"}}"#).unwrap();
+        assert_eq!((decoded.key.to_string(), decoded.key), ("a".into(), Key::cluster_scoped("a")));
+    }
 }
 
 #[test]

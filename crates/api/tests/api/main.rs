@@ -4,6 +4,7 @@
 mod built_in;
 mod crds;
 mod custom;
+mod gateway;
 mod identity;
 
 use isoline_api::{Record, decode};

@@ -141,7 +141,12 @@ impl Catalog {
                     outbox.sink.count_refusal(*kind);
                 }
                 let Some(object) = object_of(name, definition) else { continue };
-                if shelf.definitions(name).any(|(other, _)| other.path() != file.path()) {
+                // Manifests commonly repeat the Namespace that they need.
+                let is_rival = |(other, rival): (&Location, &Definition)| {
+                    other.path() != file.path()
+                        && (object.kind != Kind::Namespace || rival != definition)
+                };
+                if shelf.definitions(name).any(is_rival) {
                     contested.insert(object.clone());
                 }
                 owe(debts, shelf, object);

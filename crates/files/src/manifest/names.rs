@@ -20,6 +20,15 @@ pub fn is_misspelt(kind: &str) -> bool {
         || ours.chain(["List"]).any(|meant| resembles(kind, meant))
 }
 
+/// Whether it is one of Gateway API's experiments, whose author expects it to have an effect.
+///
+/// BackendLBPolicy would otherwise pass for a misspelt BackendTLSPolicy.
+pub fn is_unserved(version: &str, kind: &str) -> bool {
+    const EXPERIMENTS: [&str; 4] =
+        ["BackendLBPolicy", "XBackend", "XBackendTrafficPolicy", "XListenerSet"];
+    version.starts_with("gateway.networking.") && EXPERIMENTS.contains(&kind)
+}
+
 /// Whether `version` is in somebody else's group, as Knative's Service is.
 ///
 /// The group of a custom resource has a dot in it, and no built-in group without one has a kind

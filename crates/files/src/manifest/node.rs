@@ -50,6 +50,13 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// A copy whose fields are what `keep` makes of them.
+    pub fn filter_fields(&self, keep: impl Fn(&str, &Self) -> Option<Self>) -> Self {
+        let Value::Map(fields) = &self.value else { return self.clone() };
+        let kept = fields.iter().filter_map(|(key, field)| Some((key.clone(), keep(key, field)?)));
+        Self { line: self.line, value: Value::Map(kept.collect()) }
+    }
+
     /// The line of the field at a path such as `spec.ports[0].name`, or of the nearest around it.
     pub fn line_of(&self, path: &str) -> usize {
         let step = match path.strip_prefix('[').and_then(|path| path.split_once(']')) {

@@ -69,6 +69,11 @@ fn read_object(
 ) -> Result<(), ParseError> {
     let known = kind.parse::<Kind>().ok();
     let kind = match known {
+        None if names::is_unserved(version, kind) => {
+            let message = format!("Isoline does not serve the kind {kind}; it is ignored");
+            parsed.warnings.push(Warning { line: node.line_of("kind"), message });
+            return Ok(());
+        }
         _ if names::is_foreign(version, known) => return Ok(()),
         Some(kind) => kind,
         // To ignore it would be to delete the object.
@@ -77,6 +82,32 @@ fn read_object(
         }
         None => return Ok(()),
     };
+    if kind != Kind::ConfigMap {
+        return read_known(node, kind, version, parsed);
+    }
+    let (node, has_authorities) = slim_config_map(node);
+    let read = read_known(&node, kind, version, parsed);
+    // Most are somebody else's, and must not break the file.
+    if has_authorities { read } else { Ok(()) }
+}
+
+/// A ConfigMap with no entry but `ca.crt`, so that the others are not copied and their changes go
+/// unnoticed, and whether it has that.
+fn slim_config_map<'a>(node: &Node<'a>) -> (Node<'a>, bool) {
+    const ENTRIES: [&str; 2] = ["data", "binaryData"];
+    let slim = node.filter_fields(|key, field| match ENTRIES.contains(&key) {
+        true => Some(field.filter_fields(|name, entry| (name == "ca.crt").then(|| entry.clone()))),
+        false => Some(field.clone()),
+    });
+    (slim, ENTRIES.iter().any(|key| node.get(key).is_some_and(|it| it.get("ca.crt").is_some())))
+}
+
+fn read_known(
+    node: &Node,
+    kind: Kind,
+    version: &str,
+    parsed: &mut Parsed,
+) -> Result<(), ParseError> {
     let json = serde_json::to_vec(node).map_err(|e| Reason::Syntax(e.to_string()).at(node.line))?;
     let decoded =
         decode(kind, &json).map_err(|e| Reason::Unnamed(e).at(node.line_of("metadata")))?;

@@ -39,3 +39,14 @@ fn a_file_that_goes_is_given_time_to_come_back() {
     assert_eq!(files.next(), ["b:1"]);
     assert_eq!(files.next(), ["-a"]);
 }
+
+#[test]
+fn a_config_map_counts_only_by_its_authorities_and_overrides_without_any() {
+    let config_map =
+        |data| format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata: {data}");
+    let files = Harness::serving(&[("root/a.yaml", &config_map("{ca.crt: one, other: a}"))]);
+    files.write("root/a.yaml", &config_map("{ca.crt: one, other: b}"));
+    files.assert_silent();
+    files.write("root/b.yaml", &config_map("{other: b}"));
+    assert_eq!(files.next(), ["a ConfigMap(ConfigMap { authorities: None })"]);
+}

@@ -6,11 +6,7 @@ use crate::harness::service;
 /// Whether each object is sound, and the warnings.
 fn read(text: &str) -> (Vec<bool>, Vec<String>) {
     let parsed = parse(text.as_bytes()).unwrap();
-    let sound = parsed.objects.iter().map(|object| match &object.record {
-        Record::HttpProxy(proxy) => proxy.faults.is_empty(),
-        Record::Extension(extension) => extension.faults.is_empty(),
-        other => !matches!(other, Record::Malformed(..)),
-    });
+    let sound = parsed.objects.iter().map(|object| object.record.faults().is_empty());
     (sound.collect(), parsed.warnings.iter().map(ToString::to_string).collect())
 }
 
@@ -25,6 +21,10 @@ fn other_kinds_and_other_groups_are_ignored() {
         object("v1", "ServiceAccount", ""),
         object("projectcontour.io/v1alpha1", "ContourDeployment", ""),
         object("serving.knative.dev/v1", "Service", ""),
+        object("networking.istio.io/v1", "Gateway", ""),
+        object("gateway.kgateway.dev/v1alpha1", "GatewayParameters", ""),
+        object("gateway.networking.x-k8s.io/v1alpha1", "XMesh", ""),
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {generateName: a-}\ndata: {a: 1}".into(),
         object("example.com/v1", "AllowList", "items: [1, {kind: Service}]"),
         "kind: Kustomization".into(),
     ] {
@@ -47,7 +47,7 @@ fn a_wrong_version_of_ours_is_reported() {
 
 #[test]
 fn a_misspelt_kind_is_an_error_rather_than_a_deletion() {
-    for kind in ["HttpProxy", "Ingres", "Services", "list", "Ｓecret"] {
+    for kind in ["HttpProxy", "HttpRoute", "Ingres", "Services", "list", "Ｓecret"] {
         let error = parse(object("v1", kind, "").as_bytes()).unwrap_err();
         assert_eq!((error.line, error.reason), (2, Reason::UnknownKind(kind.into())));
     }
@@ -88,4 +88,42 @@ fn a_name_that_kubernetes_refuses_makes_an_object_malformed() {
         assert_eq!(read(&service(name, 1)).0, [false], "{name}");
     }
     assert_eq!(read(&service("a-1.b, namespace: c-2", 1)).0, [true]);
+}
+
+#[test]
+fn a_route_is_read_in_each_version_that_has_been_served() {
+    let route = |version| object(&format!("gateway.networking.{version}"), "TCPRoute", "spec: {}");
+    for version in ["k8s.io/v1", "k8s.io/v1alpha2"] {
+        assert_eq!(read(&route(version)), (vec![true], vec![]));
+    }
+    let warning = "line 1: TCPRoute default/a: apiVersion: must be gateway.networking.k8s.io/v1 \
+                   or gateway.networking.k8s.io/v1alpha2";
+    for version in ["k8s.io/v1beta1", "k8s.oi/v1"] {
+        assert_eq!(read(&route(version)), (vec![false], vec![warning.into()]));
+    }
+}
+
+#[test]
+fn a_fault_in_a_rule_is_reported_at_its_line() {
+    let spec = "spec:\n  rules:\n  - {}\n  - name: b\n    filter: []\n";
+    let warning = "line 8: HTTPRoute default/a: spec.rules[1].filter: unknown field";
+    let text = object("gateway.networking.k8s.io/v1", "HTTPRoute", spec);
+    assert_eq!(read(&text), (vec![false], vec![warning.into()]));
+}
+
+#[test]
+fn cluster_scoped_objects_are_sound_without_a_namespace() {
+    let class = "spec: {controllerName: a.test/b}\n---\n";
+    let text = object("gateway.networking.k8s.io/v1", "GatewayClass", class)
+        + &object("v1", "Namespace", "spec: {finalizers: [kubernetes]}");
+    assert_eq!(read(&text), (vec![true, true], vec![]));
+}
+
+#[test]
+fn an_experiment_of_gateway_api_is_passed_over_with_a_warning() {
+    for (group, kind) in [("k8s.io", "BackendLBPolicy"), ("x-k8s.io", "XListenerSet")] {
+        let text = object(&format!("gateway.networking.{group}/v1alpha1"), kind, "");
+        let warning = format!("line 2: Isoline does not serve the kind {kind}; it is ignored");
+        assert_eq!(read(&text), (vec![], vec![warning]));
+    }
 }

@@ -76,7 +76,7 @@ impl Walk<'_> {
             self.within(format_args!(".{name}"), |walk| {
                 let known = schema["properties"].get(name).or(schema.get("additionalProperties"));
                 if known.is_none() {
-                    walk.fault("unknown field");
+                    walk.fault(unknown(name));
                 }
                 known.is_some_and(|schema| walk.value(field, schema, None))
             })
@@ -126,6 +126,15 @@ impl Walk<'_> {
             self.fault(format!("must be from {least} to {most}, not {number}"));
         }
         fits
+    }
+}
+
+/// The experimental CRDs had two fields until v1.3 that have since moved.
+fn unknown(field: &str) -> &'static str {
+    match field {
+        "backendTLS" => "unknown field; since Gateway API v1.4 it is spec.tls.backend",
+        "frontendValidation" => "unknown field; since Gateway API v1.4 it is spec.tls.frontend",
+        _ => "unknown field",
     }
 }
 
