@@ -7,7 +7,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use isoline_api::{Event, Sink};
 use isoline_base::{Key, Kind, Str};
-use isoline_model::Report;
+use isoline_model::{Fleet, GatewayId, Report};
+use isoline_pki::gateway::GatewayTrust;
 use prometheus_client::registry::Registry;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::api::{Api, KubeTransport, Transport};
 use crate::election::{Candidate, Mandate};
 use crate::metrics::Metrics;
+use crate::provision::{Fleets, Provisioner};
 use crate::rate::Rate;
 use crate::source::{Fetcher, Mirror, Nodes, Scope, Watcher, Zones};
 use crate::status::{Addresses, Board, EnvoyService, Writer};
@@ -35,6 +37,7 @@ pub struct Cluster {
     scope: Scope,
     before_secrets: Vec<Kind>,
     handle: Handle,
+    provisioner: Option<Arc<Provisioner>>,
 }
 
 /// The way to talk to a running [`Cluster`]. Its methods do no I/O and need no runtime.
@@ -45,6 +48,7 @@ pub struct Handle {
     api: Api,
     zones: Arc<Zones>,
     resigned: CancellationToken,
+    fleets: Arc<Fleets>,
 }
 
 impl Handle {
@@ -58,6 +62,16 @@ impl Handle {
     /// Asks for Secrets. Each that exists in a watched namespace comes as [`Event::Fetched`].
     pub fn fetch(&self, secrets: Vec<Key>) {
         self.fetcher.request(secrets);
+    }
+
+    /// Replaces some fleets. The first call, which may bring none, says that these are all.
+    pub fn provision(&self, changes: Vec<(GatewayId, Option<Arc<Fleet>>)>) {
+        self.fleets.update(changes);
+    }
+
+    /// Follows the CA of the fleets' identities, once there is a fleet.
+    pub fn gateway_trust(&self) -> GatewayTrust {
+        self.fleets.trust.clone()
     }
 
     /// The zone of a Node, once Nodes have been listed. If they are forbidden, the first call
@@ -113,8 +127,13 @@ impl Cluster {
             api: api.clone(),
             zones: Arc::default(),
             resigned: CancellationToken::new(),
+            fleets: Arc::default(),
         };
-        Self { api, options, scope, before_secrets: BEFORE_SECRETS.into(), handle }
+        let provisioner = options.gateway.as_ref().and_then(|gateway| {
+            let (board, fleets) = (handle.board.clone(), handle.fleets.clone());
+            Provisioner::new(api.clone(), scope.clone(), board, fleets, gateway)
+        });
+        Self { api, options, scope, before_secrets: BEFORE_SECRETS.into(), handle, provisioner }
     }
 
     /// Never asks for ExtensionServices, and so needs no permission to.
@@ -171,6 +190,9 @@ impl Cluster {
             }
         }
         tasks.spawn(self.handle.fetcher.clone().run(sink.clone()));
+        if let Some(provisioner) = &self.provisioner {
+            tasks.spawn(provisioner.clone().follow());
+        }
 
         let mut rest = self.follow(&[Kind::EndpointSlice], sink, tasks);
         let routing = self.follow(&self.before_secrets, sink, tasks);
@@ -197,6 +219,9 @@ impl Cluster {
         writer: &mut JoinSet<Infallible>,
     ) -> Error {
         let mandate = candidate.as_ref().map_or(Mandate::Permanent, |ours| ours.mandate());
+        if let Some(provisioner) = &self.provisioner {
+            writer.spawn(provisioner.clone().lead(mandate.clone()));
+        }
         let rate = Rate::new(self.options.qps, self.options.burst);
         let board = self.handle.board.clone();
         writer.spawn(Writer::new(self.api.clone(), board, sink.clone(), mandate).run(rate));

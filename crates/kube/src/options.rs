@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use isoline_base::{Key, Kind};
+use isoline_model::{Launch, LaunchOrder};
 
 use crate::Error;
 
@@ -37,12 +38,29 @@ pub struct GatewayOptions {
     pub gateway_ref: Option<Key>,
     /// Kinds that are never asked for.
     pub disabled: Vec<Kind>,
+    /// `None` gives no Gateway Envoys of its own.
+    pub provision: Option<ProvisionOptions>,
+}
+
+/// Settings for the Envoys that Gateways have to themselves.
+#[derive(Clone, Debug)]
+pub struct ProvisionOptions {
+    /// Envoy's image, which must have bash.
+    pub envoy_image: String,
+    /// The name or IP address at which pods of any namespace reach the control plane.
+    pub xds_host: String,
+    /// The port there.
+    pub xds_port: u16,
+    /// The Secret for the CA that signs their identities.
+    pub ca_secret: Key,
+    /// Says how to start an Envoy, or why that cannot be done.
+    pub launch: fn(&LaunchOrder<'_>) -> Result<Launch, String>,
 }
 
 impl Default for GatewayOptions {
     fn default() -> Self {
         let controller_name = "isoline.internal/gateway-controller".into();
-        Self { controller_name, gateway_ref: None, disabled: Vec::new() }
+        Self { controller_name, gateway_ref: None, disabled: Vec::new(), provision: None }
     }
 }
 

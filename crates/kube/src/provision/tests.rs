@@ -1,0 +1,1 @@
+//! Manifests, repairs and identities, with no cluster.
