@@ -174,7 +174,7 @@ pub fn response(
     }
 }
 
-fn check_name(name: &Str) -> Result<(), HeaderError> {
+pub fn check_name(name: &Str) -> Result<(), HeaderError> {
     if *name == "host" {
         return Err(HeaderError::Host);
     }
@@ -188,9 +188,13 @@ fn host_rewrite(value: &Str) -> Result<HostRewrite, HeaderError> {
         Some((header, _)) if is_word(header) => {
             Ok(HostRewrite::FromHeader(header.to_ascii_lowercase().into()))
         }
-        _ if (1..=LONGEST_HOST).contains(&value.len()) => Ok(HostRewrite::Literal(value.clone())),
-        _ => Err(HeaderError::HostLength),
+        _ => literal_host(value),
     }
+}
+
+pub fn literal_host(value: &Str) -> Result<HostRewrite, HeaderError> {
+    let fits = (1..=LONGEST_HOST).contains(&value.len());
+    fits.then(|| HostRewrite::Literal(value.clone())).ok_or(HeaderError::HostLength)
 }
 
 /// A percent sign is literal unless it opens the name of a constant or of a variable.
@@ -229,7 +233,7 @@ fn names_request_header(variable: &str) -> bool {
         && (tail.is_empty() || tail.strip_prefix(':').is_some_and(is_length))
 }
 
-fn is_word(text: &str) -> bool {
+pub fn is_word(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
     !text.is_empty() && text.bytes().all(allowed)
 }

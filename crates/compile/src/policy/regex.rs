@@ -2,7 +2,7 @@
 
 use isoline_base::Str;
 use isoline_model::{
-    DescriptorEntry, Diagnostic, HostPolicy, Origin, PathMatch, RateLimits, Reason, Route,
+    Cors, DescriptorEntry, Diagnostic, HostPolicy, Origin, PathMatch, RateLimits, Reason, Route,
     RouteMatch, Topic, ValueMatch,
 };
 
@@ -17,23 +17,20 @@ pub struct RegexBudget {
 
 impl RegexBudget {
     pub fn charge_route(&mut self, route: &Route) -> Result<(), Diagnostic> {
-        let RouteMatch { path, headers, query } = &route.matches;
-        let values = (headers.iter().map(|header| &header.value))
-            .chain(query.iter().map(|parameter| &parameter.value));
-        let of_path = match path {
-            PathMatch::Regex(pattern) => Some(pattern),
-            _ => None,
-        };
         let of_limits = route.access.iter().flat_map(|access| patterns_in(&access.rate_limits));
-        self.charge(values.filter_map(pattern).chain(of_path).chain(of_limits))
+        self.charge(patterns_of_matches(&route.matches).chain(of_limits))
+    }
+
+    pub fn charge_matches(&mut self, matches: &RouteMatch) -> Result<(), Diagnostic> {
+        self.charge(patterns_of_matches(matches))
+    }
+
+    pub fn charge_cors(&mut self, cors: &Cors) -> Result<(), Diagnostic> {
+        self.charge(patterns_of_origins(cors))
     }
 
     pub fn charge_host(&mut self, policy: &HostPolicy) -> Result<(), Diagnostic> {
-        let origins = policy.cors.iter().flat_map(|cors| &cors.origins);
-        let of_origins = origins.filter_map(|origin| match origin {
-            Origin::Regex(pattern) => Some(pattern),
-            Origin::Exact(_) => None,
-        });
+        let of_origins = policy.cors.iter().flat_map(patterns_of_origins);
         self.charge(of_origins.chain(patterns_in(&policy.rate_limits)))
     }
 
@@ -47,6 +44,25 @@ impl RegexBudget {
         self.spent = total;
         Ok(())
     }
+}
+
+fn patterns_of_matches(
+    RouteMatch { path, headers, query }: &RouteMatch,
+) -> impl Iterator<Item = &Str> {
+    let values = (headers.iter().map(|header| &header.value))
+        .chain(query.iter().map(|parameter| &parameter.value));
+    let of_path = match path {
+        PathMatch::Regex(pattern) => Some(pattern),
+        _ => None,
+    };
+    values.filter_map(pattern).chain(of_path)
+}
+
+fn patterns_of_origins(cors: &Cors) -> impl Iterator<Item = &Str> {
+    cors.origins.iter().filter_map(|origin| match origin {
+        Origin::Regex(pattern) => Some(pattern),
+        Origin::Exact(_) => None,
+    })
 }
 
 fn pattern(value: &ValueMatch) -> Option<&Str> {

@@ -68,9 +68,18 @@ pub fn bundle(
     reference: &Str,
     user: &Str,
 ) -> Result<Arc<Bundle>, SecretError> {
-    let secret = key(reference, user);
-    permit(context, &secret, user)?;
-    present(context.bundle(kind, &secret), &secret)
+    bundle_at(context, kind, &key(reference, user), user)
+}
+
+/// The bundle in `secret`, for an object in the namespace `user`.
+pub fn bundle_at(
+    context: &mut Context<'_>,
+    kind: BundleKind,
+    secret: &Key,
+    user: &Str,
+) -> Result<Arc<Bundle>, SecretError> {
+    permit(context, secret, user)?;
+    present(context.bundle(kind, secret), secret)
 }
 
 fn permit(context: &mut Context<'_>, secret: &Key, user: &Str) -> Result<(), SecretError> {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use isoline_api::record::{self, Annotations, PortRef};
 use isoline_base::{Key, Str};
 use isoline_model::{
-    Cluster, ClusterPolicy, Diagnostic, External, Limits, Reason, ServicePort, Timeout, Topic,
-    UpstreamProtocol,
+    Certificate, Cluster, ClusterPolicy, Diagnostic, External, Limits, Reason, ServicePort,
+    Timeout, Topic, UpstreamProtocol,
 };
 
 use super::host::lower_case;
@@ -54,15 +54,28 @@ impl Draft {
         context: &mut Context<'_>,
         host: Option<&Str>,
     ) -> Result<Arc<Cluster>, Diagnostic> {
+        let certificate = match upstream_tls::is_used_by(self.cluster.protocol) {
+            true => upstream_tls::client_certificate(context)?,
+            false => None,
+        };
+        Ok(self.presenting(certificate, host))
+    }
+
+    /// As [`Self::finish`], with `certificate` in place of the operator's.
+    pub fn presenting(
+        self,
+        certificate: Option<Arc<Certificate>>,
+        host: Option<&Str>,
+    ) -> Arc<Cluster> {
         let Self { mut cluster, mut policy } = self;
         if upstream_tls::is_used_by(cluster.protocol) {
             let external = (policy.external.as_ref().map(|external| &external.host))
                 .filter(|host| host.parse::<IpAddr>().is_err());
             cluster.sni =
                 host.cloned().or_else(|| external.map(|name| name.trim_end_matches('.').into()));
-            policy.client_certificate = upstream_tls::client_certificate(context)?;
+            policy.client_certificate = certificate;
         }
-        Ok(Arc::new(Cluster { policy: unless_default(policy), ..cluster }))
+        Arc::new(Cluster { policy: unless_default(policy), ..cluster })
     }
 }
 
@@ -72,8 +85,19 @@ pub fn resolve(
     wanted: Wanted<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Draft, Diagnostic> {
+    let (service, port) = find(context, &wanted.service, wanted.port)?;
+    of_port(context, wanted, service, port, warnings)
+}
+
+/// As [`resolve`], for a port that has been found.
+pub fn of_port(
+    context: &Context<'_>,
+    wanted: Wanted<'_>,
+    service: &record::Service,
+    port: &record::ServicePort,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Draft, Diagnostic> {
     let key = wanted.service;
-    let (service, port) = find(context, &key, wanted.port)?;
     let health_port = wanted.health_port.filter(|&number| number != port.port);
     let health_port =
         health_port.map(|number| find_port(service, &key, &PortRef::Number(number))).transpose()?;
