@@ -12,6 +12,8 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::Journal;
+
 /// After this long without an answer, a UDP flow is forgotten.
 const IDLE_FLOW: Duration = Duration::from_secs(30);
 /// Connecting to a pod that is gone would otherwise take minutes to fail.
@@ -42,11 +44,11 @@ impl Endpoints {
 }
 
 impl Proxy {
-    pub async fn bind(frontend: Frontend) -> Result<Self> {
+    pub async fn bind(frontend: Frontend, journal: &Journal) -> Result<Self> {
         let (endpoints, mut task) = (Arc::<Endpoints>::default(), JoinSet::new());
         match frontend {
             Frontend::Tcp(at) => {
-                task.spawn(accept(TcpListener::bind(at).await?, endpoints.clone()))
+                task.spawn(accept(TcpListener::bind(at).await?, endpoints.clone(), journal.clone()))
             }
             Frontend::Udp(at) => task.spawn(receive(UdpSocket::bind(at).await?, endpoints.clone())),
         };
@@ -63,26 +65,34 @@ impl Proxy {
     }
 }
 
-async fn accept(listener: TcpListener, endpoints: Arc<Endpoints>) {
+async fn accept(listener: TcpListener, endpoints: Arc<Endpoints>, journal: Journal) {
     let mut connections = JoinSet::new();
     while let Ok((mut client, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        let endpoints = endpoints.clone();
+        let (endpoints, journal) = (endpoints.clone(), journal.clone());
         connections.spawn(async move {
-            if carry(&mut client, &endpoints).await.is_err() {
-                // The client sees a reset, as it would without a proxy.
+            if carry(&mut client, &endpoints, &journal).await.is_err() {
                 let _ = client.set_zero_linger();
             }
         });
     }
 }
 
-async fn carry(client: &mut TcpStream, endpoints: &Endpoints) -> Result<()> {
-    let mut server = timeout(CONNECT_LIMIT, TcpStream::connect(endpoints.next()?)).await??;
+async fn carry(client: &mut TcpStream, endpoints: &Endpoints, journal: &Journal) -> Result<()> {
+    let front = client.local_addr()?;
+    // Noted, because the client cannot tell this from a reset by the pod.
+    let note = |error: &_| journal.note(format_args!("{front} resets a connection: {error:#}"));
+    let mut server = connect(endpoints).await.inspect_err(note)?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     copy_bidirectional(client, &mut server).await?;
     Ok(())
+}
+
+async fn connect(endpoints: &Endpoints) -> Result<TcpStream> {
+    let endpoint = endpoints.next()?;
+    let attempt = timeout(CONNECT_LIMIT, TcpStream::connect(endpoint)).await;
+    attempt.context(endpoint)?.context(endpoint)
 }
 
 async fn receive(front: UdpSocket, endpoints: Arc<Endpoints>) {

@@ -31,7 +31,7 @@ pub(super) async fn run(mut services: Mirror, mut slices: Mirror, journal: Journ
             wanted.extend(routes(service, balancer.address_of(service), slices));
         }
         // Addresses are published only once they listen.
-        let mut faults = listen(&mut proxies, wanted).await;
+        let mut faults = listen(&mut proxies, wanted, &journal).await;
         for service in current.iter().filter(|it| it["spec"]["type"] == "LoadBalancer") {
             faults.extend(publish(&mut api, service, balancer.address_of(service)).await.err());
         }
@@ -159,6 +159,7 @@ fn routes(
 async fn listen(
     proxies: &mut HashMap<Frontend, Proxy>,
     wanted: HashMap<Frontend, Vec<SocketAddr>>,
+    journal: &Journal,
 ) -> Vec<anyhow::Error> {
     let unwanted: Vec<_> = proxies.extract_if(|place, _| !wanted.contains_key(place)).collect();
     for (_, proxy) in unwanted {
@@ -168,7 +169,7 @@ async fn listen(
     for (frontend, endpoints) in wanted {
         match proxies.entry(frontend) {
             Entry::Occupied(proxy) => proxy.get().aim(endpoints),
-            Entry::Vacant(slot) => match Proxy::bind(frontend).await {
+            Entry::Vacant(slot) => match Proxy::bind(frontend, journal).await {
                 Ok(proxy) => slot.insert(proxy).aim(endpoints),
                 Err(error) => faults.push(error.context(format!("cannot bind {frontend:?}"))),
             },
