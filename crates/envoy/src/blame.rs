@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use isoline_base::{Key, Kind, ObjectRef, Str};
-use isoline_model::Cluster;
+use isoline_model::{Certificate, Cluster, Contribution, Section};
 use isoline_resource::{ResourceId, ResourceType};
 
 use crate::hosts::Hosts;
 use crate::hosts::routes::Round;
+use crate::hosts::site::Site;
 use crate::names;
 use crate::upstreams::clusters_of;
 
@@ -102,13 +103,7 @@ pub fn culprits<'a>(
             objects
         }
         ResourceType::Secret => (listeners.flat_map(Hosts::sites))
-            .filter(|(host, site)| {
-                match site.seat.as_ref().and_then(|it| it.certificate.as_ref()) {
-                    Some(_) if site.is_on_shared_chain() => *host == name,
-                    certificate => certificate.is_some_and(|it| is_source(&it.secret)),
-                }
-            })
-            .filter_map(|(_, site)| Some(&site.routes.tls_owner()?.origin))
+            .filter_map(|(host, site)| Some(&presenter(host, site, name)?.origin))
             .collect(),
         ResourceType::Listener => {
             among(listeners.find(|hosts| hosts.listener.name == *name).map(listener_parts))
@@ -118,11 +113,25 @@ pub fn culprits<'a>(
     objects.into_iter().cloned().collect()
 }
 
+/// The contribution for which a host presents `secret`, if it does.
+fn presenter<'a>(host: &Str, site: &'a Site, secret: &Str) -> Option<&'a Contribution> {
+    let is_it = |it: &Arc<Certificate>| names::secret(&it.secret) == *secret;
+    let own = site.seat.as_ref().and_then(|it| it.certificate.as_ref());
+    let is_own = if site.is_on_shared_chain() { host == secret } else { own.is_some_and(is_it) };
+    let lists_it = |owner: &&Contribution| {
+        let tls = owner.section().and_then(Section::tls);
+        tls.is_some_and(|tls| tls.certificates.iter().any(is_it))
+    };
+    site.routes.tls_owner().filter(|_| is_own).or(site.routes.section_owner().filter(lists_it))
+}
+
 /// Only a chain of a host's own has anything in it that comes from an object.
 fn listener_parts(hosts: &Hosts) -> Shared<'_> {
     let chains = hosts.sites().filter(|(_, site)| site.chain().is_some());
     let parts = chains.filter_map(|(host, site)| {
-        let origin = &site.routes.tls_owner().or(site.routes.policy_owner())?.origin;
+        let routes = &site.routes;
+        let origin =
+            &routes.tls_owner().or(routes.policy_owner()).or(routes.section_owner())?.origin;
         Some(Part { host, origin, since: site.chain_changed, bytes: &[] })
     });
     Shared { parts: parts.collect(), last_change: hosts.listener_changed }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use isoline_base::{Str, Table};
 use isoline_model::{
     Action, Certificate, Cluster, ClusterPolicy, Contribution, Extension, KeyServer, Route,
-    ServicePort,
+    Section, ServicePort,
 };
 use isoline_resource::{Change, Resource, ResourceId, ResourceType};
 
@@ -29,6 +29,10 @@ impl Upstreams {
     pub fn count(&mut self, contribution: &Contribution, step: Step) {
         for cluster in clusters_of(contribution) {
             self.clusters.count(cluster, step);
+        }
+        let of_section = contribution.section().and_then(Section::tls);
+        for certificate in of_section.into_iter().flat_map(|tls| &tls.certificates) {
+            self.secrets.count(names::secret(&certificate.secret), certificate, step);
         }
         let Some(policy) = contribution.tls.as_ref().and_then(|tls| tls.policy.as_ref()) else {
             return;

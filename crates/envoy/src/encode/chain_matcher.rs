@@ -26,7 +26,7 @@ pub const FALLBACK_CHAIN: &str = "(fallback)";
 /// slash in its name, so that no client can ask for one.
 const HOST_NAME: &str = "[a-z0-9._-]+";
 
-/// An exact name first, then the longest wildcard, then the fallback or else the shared chain.
+/// An exact name first, then the longest wildcard, then `*`, the fallback or else the shared chain.
 /// `named` are the shared chain's hosts that would not get there otherwise.
 pub fn matcher<'a>(
     own: impl Iterator<Item = &'a Str>,
@@ -35,12 +35,14 @@ pub fn matcher<'a>(
 ) -> Matcher {
     let (mut wildcards, exact): (Vec<_>, Vec<_>) = own.partition(|host| host.starts_with('*'));
     wildcards.sort_by_key(|host| Reverse(host.len()));
+    let any = wildcards.pop_if(|host| **host == "*").map(Str::as_str);
+    let last = any.or(has_fallback.then_some(FALLBACK_CHAIN));
     let by_suffix = |host: &Str| rule(MatchPattern::Suffix(host[1..].into()), host);
     let any_host = MatchPattern::SafeRegex(RegexMatcher {
         regex: HOST_NAME.into(),
         engine_type: Some(regex_matcher::EngineType::GoogleRe2(Default::default())),
     });
-    let shared = (!has_fallback).then(|| rule(any_host, SHARED_CHAIN));
+    let shared = last.is_none().then(|| rule(any_host, SHARED_CHAIN));
     let matchers: Vec<_> = wildcards.into_iter().map(by_suffix).chain(shared).collect();
     let list = (!matchers.is_empty()).then_some(MatcherType::MatcherList(MatcherList { matchers }));
 
@@ -52,7 +54,7 @@ pub fn matcher<'a>(
         MatcherType::MatcherTree(MatcherTree { input: server_name(), tree_type })
     });
 
-    let last = has_fallback.then(|| chain(FALLBACK_CHAIN).into());
+    let last = last.map(|name| chain(name).into());
     match (tree, list) {
         (Some(tree), Some(list)) => {
             let rest = Matcher { matcher_type: Some(list), on_no_match: last };

@@ -17,7 +17,7 @@ use prost::{Message, Name};
 use super::chain::{Chain, Termination};
 use super::chain_matcher::{self, FALLBACK_CHAIN, SHARED_CHAIN};
 use super::manager::{self, Manager};
-use super::{Globals, append_sharing, scope, seconds, socket, tcp, tls};
+use super::{Globals, append_sharing, scope, seconds, socket, tcp, tls, udp};
 use crate::names;
 use crate::shard::Shard;
 use crate::transport::{ByTransport, config_source};
@@ -26,9 +26,11 @@ use crate::transport::{ByTransport, config_source};
 pub struct Plan {
     pub listener: Arc<Listener>,
     pub globals: Globals,
-    /// Whether its one plain chain has shards, or it has a shared TLS chain.
+    /// Whether any chain has shards.
     pub has_shards: bool,
-    /// The TLS hosts that have a chain to themselves.
+    /// Whether it has a shared TLS chain.
+    pub shares_chain: bool,
+    /// The hosts that have a chain to themselves. Over TCP and UDP that is `*` alone.
     pub own: Box<[(Str, Chain)]>,
     /// The shared chain's hosts that a wildcard's chain or the fallback would otherwise take.
     pub named: Box<[Str]>,
@@ -60,10 +62,10 @@ impl Plan {
             need(Routes, listener.name.clone());
         }
         for (host, chain) in &self.own {
-            if chain.tcp_proxy().is_none() {
+            if chain.has_table() {
                 need(Routes, names::host_table(listener, host));
             }
-            chain.termination.iter().for_each(|it| need(Secret, it.secret.clone()));
+            chain.secrets().for_each(|name| need(Secret, name.clone()));
             chain.clusters(&self.globals).for_each(|name| need(Cluster, name));
         }
         if let Some(secret) = &self.fallback {
@@ -75,9 +77,14 @@ impl Plan {
     }
 
     fn encode(&self, transport: Transport) -> Body {
+        let protocol = self.listener.protocol;
+        if protocol == ListenerProtocol::Udp
+            && let Some(proxy) = self.own.first().and_then(|(_, chain)| chain.tcp_proxy())
+        {
+            return udp::listener(&self.listener, proxy, &self.globals).encode_to_vec().into();
+        }
         let mut head = socket::serving(&self.listener, &self.globals.settings.sockets);
-        let is_tls = self.listener.protocol == ListenerProtocol::Https;
-        if is_tls && self.has_shards {
+        if self.shares_chain {
             let own = self.own.iter().map(|(host, _)| host);
             let matcher = chain_matcher::matcher(own, &self.named, self.fallback.is_some());
             head.filter_chain_matcher = Some(matcher);
@@ -86,9 +93,9 @@ impl Plan {
         for (host, chain) in &self.own {
             writer.own(host, chain);
         }
-        if !is_tls {
+        if protocol == ListenerProtocol::Http {
             writer.plain();
-        } else if self.has_shards {
+        } else if self.shares_chain {
             writer.shared();
         }
         if let Some(secret) = &self.fallback {
@@ -128,7 +135,7 @@ impl<'a> Writer<'a> {
     fn plain(&mut self) {
         let listener = &self.plan.listener;
         let routing = if self.plan.has_shards {
-            scope::routing(listener, &self.source)
+            scope::routing(listener, None, &self.source)
         } else {
             self.one_table(&listener.name)
         };
@@ -137,25 +144,33 @@ impl<'a> Writer<'a> {
     }
 
     fn own(&mut self, host: &Str, chain: &Chain) {
-        let Plan { listener, globals, has_shards, .. } = self.plan;
+        let Plan { listener, globals, shares_chain, .. } = self.plan;
         let settings = &globals.settings;
         let filters = match chain.tcp_proxy() {
             Some(proxy) => tcp::filters(proxy, chain.ip_filter(), listener, globals),
             None => {
-                let routing = self.one_table(&names::host_table(listener, host));
+                let routing = if chain.has_shards() {
+                    scope::routing(listener, Some(host), &self.source)
+                } else {
+                    self.one_table(&names::host_table(listener, host))
+                };
                 vec![self.manager.filter(&routing, chain.rewrites_cookies(), chain.policy())]
             }
         };
         let clients = chain.policy().and_then(|policy| policy.client_validation.as_ref());
         let is_http = chain.tcp_proxy().is_none();
-        let terminate = |it| tls::downstream(it, clients, is_http, settings, &self.source);
+        let more = chain.more_secrets();
+        let terminate = |it| tls::downstream(it, more, clients, is_http, settings, &self.source);
         let mut message = FilterChain {
             filters,
             transport_socket: chain.termination.as_ref().map(terminate),
             ..Default::default()
         };
-        if *has_shards {
+        if *shares_chain {
             message.name = host.to_string();
+        } else if *host == "*" {
+            message.filter_chain_match =
+                (listener.protocol == ListenerProtocol::Https).then(any_tls);
         } else {
             let server_names = vec![host.to_string()];
             message.filter_chain_match =
@@ -167,7 +182,7 @@ impl<'a> Writer<'a> {
 
     fn shared(&mut self) {
         let settings = &self.plan.globals.settings;
-        let routing = scope::routing(&self.plan.listener, &self.source);
+        let routing = scope::routing(&self.plan.listener, None, &self.source);
         let chain = FilterChain {
             name: SHARED_CHAIN.into(),
             filters: vec![self.manager.filter(&routing, true, None)],
@@ -187,13 +202,13 @@ impl<'a> Writer<'a> {
             min_version: settings.tls.min_version,
             max_version: settings.tls.max_version,
         };
-        let any_tls = FilterChainMatch { transport_protocol: "tls".into(), ..Default::default() };
         let chain = FilterChain {
             name: FALLBACK_CHAIN.into(),
-            filter_chain_match: (!self.plan.has_shards).then_some(any_tls),
+            filter_chain_match: (!self.plan.shares_chain).then(any_tls),
             filters: vec![self.manager.filter(&routing, true, None)],
             transport_socket: Some(tls::downstream(
                 &termination,
+                &[],
                 None,
                 true,
                 settings,
@@ -218,4 +233,8 @@ impl<'a> Writer<'a> {
         let pieces = self.repeated.iter().chain(&bundles);
         append_sharing(&mut self.body, &listener.encode_to_vec(), pieces);
     }
+}
+
+fn any_tls() -> FilterChainMatch {
+    FilterChainMatch { transport_protocol: "tls".into(), ..Default::default() }
 }

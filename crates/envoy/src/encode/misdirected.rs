@@ -9,26 +9,27 @@ use super::route::{Fragment, respond};
 use super::scope::{SERVER_NAME_HEADER, SHARD_HEADER};
 use super::{matching, strings};
 
-/// For `hosts`, and for any host that the table lacks.
+/// For `hosts`, among which `*` stands for any that the table lacks. `None` if there are none.
 ///
 /// Where the table's host `follows_redirects`, one to another host must find no route, so that the
 /// client gets it.
 pub fn other_hosts<'a>(
-    hosts: impl Iterator<Item = &'a Str>,
+    hosts: impl Iterator<Item = &'a str>,
     authorizes: bool,
     follows_redirects: bool,
-) -> VirtualHost {
+) -> Option<VirtualHost> {
     let from_client = follows_redirects.then(|| unless(SHARD_HEADER, ValueMatch::Present));
     let rules: &[_] = if authorizes { &[authorization::FILTER] } else { &[] };
-    VirtualHost {
+    let domains = strings(hosts);
+    (!domains.is_empty()).then(|| VirtualHost {
         name: "misdirected".into(),
-        domains: strings(hosts.map(Str::as_str).chain(["*"])),
+        domains,
         routes: vec![route(from_client, rules)],
         ..Default::default()
-    }
+    })
 }
 
-/// The first route of a host on the shared chain, for connections that were made for another.
+/// The first route of a TLS host in a shard, for connections that were not made for `host`.
 pub fn other_server_name(host: &Str, has_rules: bool) -> Fragment {
     let name = ValueMatch::Exact(Text { text: host.clone(), ignore_case: false });
     let other = HeaderMatch { missing_as_empty: true, ..unless(SERVER_NAME_HEADER, name) };

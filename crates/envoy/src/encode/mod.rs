@@ -26,6 +26,7 @@ pub mod table;
 mod tcp;
 pub mod tls;
 mod turnover;
+mod udp;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -50,9 +50,17 @@ pub fn scope(table: Str) -> Resource {
 }
 
 /// The part of a connection manager that sends each request to its shard of `listener`.
-pub fn routing(listener: &Listener, source: &ConfigSource) -> HttpConnectionManager {
+///
+/// A section's chain gives the `section`'s host as the server name. That has a `*` in it, as no
+/// name on the shared chain has.
+pub fn routing(
+    listener: &Listener,
+    section: Option<&str>,
+    source: &ConfigSource,
+) -> HttpConnectionManager {
     let key = names::shard_prefix(listener).replace('%', "%%") + &Shard::of_request();
-    let values = [key, "%REQUESTED_SERVER_NAME%".into()];
+    let name = section.map_or("%REQUESTED_SERVER_NAME%".into(), |it| it.replace('%', "%%"));
+    let values = [key, name];
     let set = |(name, value): (&&str, _)| HeaderMutation {
         action: Some(header_mutation::Action::Append(headers::overwrite(name, value))),
     };

@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 
 use isoline_model::{Listener, ListenerProtocol};
-use isoline_proto::envoy::config::core::v3::{SocketOption, socket_option};
+use isoline_proto::envoy::config::core::v3::{
+    SocketOption, address, socket_address, socket_option,
+};
 use isoline_proto::envoy::config::listener::v3::listener::{
     ConnectionBalanceConfig, connection_balance_config,
 };
@@ -12,7 +14,6 @@ use isoline_proto::envoy::extensions::filters::listener::proxy_protocol::v3::Pro
 use isoline_proto::envoy::extensions::filters::listener::tls_inspector::v3::TlsInspector;
 use isoline_proto::google::protobuf::Any;
 
-use super::address;
 use crate::settings::Sockets;
 
 /// Description, level, name and value, in Linux's numbers. Envoy keeps a listening socket across
@@ -29,7 +30,7 @@ const KEEPALIVE: [Setting; 4] = [
 pub fn bare(name: &str, bind: SocketAddr) -> wire::Listener {
     wire::Listener {
         name: name.into(),
-        address: Some(address(bind)),
+        address: Some(super::address(bind)),
         socket_options: KEEPALIVE.map(option).into(),
         ..Default::default()
     }
@@ -38,22 +39,38 @@ pub fn bare(name: &str, bind: SocketAddr) -> wire::Listener {
 /// For a listener that serves routes.
 pub fn serving(listener: &Listener, settings: &Sockets) -> wire::Listener {
     let mut head = bare(&listener.name, listener.address);
-    let marks = [
-        ("Set IPv4 TOS field", 0, 1, settings.tos.into()),
-        ("Set IPv6 Traffic Class field", 41, 67, settings.traffic_class.into()),
-    ];
-    head.socket_options.extend(marks.into_iter().filter(|mark| mark.3 != 0).map(option));
+    head.socket_options.extend(marks(settings));
     if settings.proxy_protocol {
-        head.listener_filters.push(filter("proxy_protocol", Any::pack(&ProxyProtocol {})));
+        head.listener_filters.push(filter("listener.proxy_protocol", Any::pack(&ProxyProtocol {})));
     }
     if listener.protocol == ListenerProtocol::Https {
-        head.listener_filters.push(filter("tls_inspector", Any::pack(&TlsInspector {})));
+        head.listener_filters.push(filter("listener.tls_inspector", Any::pack(&TlsInspector {})));
     }
     let exact = connection_balance_config::BalanceType::ExactBalance(Default::default());
     head.connection_balance_config =
         settings.exact_balance.then_some(ConnectionBalanceConfig { balance_type: Some(exact) });
     head.per_connection_buffer_limit_bytes = settings.buffer_limit;
     head
+}
+
+/// Of the settings, only the marks mean anything without connections.
+pub fn for_datagrams(listener: &Listener, settings: &Sockets) -> wire::Listener {
+    let mut head = bare(&listener.name, listener.address);
+    let bound = head.address.as_mut().and_then(|it| it.address.as_mut());
+    if let Some(address::Address::SocketAddress(socket)) = bound {
+        socket.protocol = socket_address::Protocol::Udp.into();
+    }
+    let state = socket_option::SocketState::StateBound.into();
+    head.socket_options = marks(settings).map(|mark| SocketOption { state, ..mark }).collect();
+    head
+}
+
+fn marks(settings: &Sockets) -> impl Iterator<Item = SocketOption> {
+    let marks = [
+        ("Set IPv4 TOS field", 0, 1, settings.tos.into()),
+        ("Set IPv6 Traffic Class field", 41, 67, settings.traffic_class.into()),
+    ];
+    marks.into_iter().filter(|mark| mark.3 != 0).map(option)
 }
 
 fn option((description, level, name, value): Setting) -> SocketOption {
@@ -66,9 +83,9 @@ fn option((description, level, name, value): Setting) -> SocketOption {
     }
 }
 
-fn filter(name: &str, config: Any) -> ListenerFilter {
+pub fn filter(name: &str, config: Any) -> ListenerFilter {
     ListenerFilter {
-        name: format!("envoy.filters.listener.{name}"),
+        name: format!("envoy.filters.{name}"),
         config_type: Some(listener_filter::ConfigType::TypedConfig(config)),
     }
 }

@@ -52,8 +52,9 @@ impl TableBuilder {
         self.body.extend(table.encode_to_vec());
     }
 
-    pub fn append(&mut self, host: VirtualHost) {
-        let table = RouteConfiguration { virtual_hosts: vec![host], ..Default::default() };
+    pub fn append(&mut self, host: Option<VirtualHost>) {
+        let table =
+            RouteConfiguration { virtual_hosts: Vec::from_iter(host), ..Default::default() };
         self.body.extend(table.encode_to_vec());
     }
 

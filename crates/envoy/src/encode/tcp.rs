@@ -10,6 +10,7 @@ use isoline_proto::google::protobuf::Any;
 
 use super::policy::ip_filter;
 use super::{Globals, access_log, seconds};
+use crate::names;
 
 /// Contour's: longer than the two hours after which Linux sends its first keepalive.
 const IDLE_SECONDS: i64 = 9001;
@@ -20,12 +21,11 @@ pub fn filters(
     listener: &Listener,
     globals: &Globals,
 ) -> Vec<Filter> {
-    let name = |backend: &Backend| globals.cluster_name(&backend.cluster).to_string();
-    let clusters = match &*proxy.backends {
-        [only] => ClusterSpecifier::Cluster(name(only)),
-        several => {
-            let weigh = |it| ClusterWeight { name: name(it), weight: it.weight };
-            let clusters = several.iter().map(weigh).collect();
+    let clusters = match <[_; 1]>::try_from(shares(proxy, globals)) {
+        Ok([(only, _)]) => ClusterSpecifier::Cluster(only),
+        Err(several) => {
+            let weigh = |(name, weight)| ClusterWeight { name, weight };
+            let clusters = several.into_iter().map(weigh).collect();
             ClusterSpecifier::WeightedClusters(WeightedCluster { clusters })
         }
     };
@@ -41,4 +41,12 @@ pub fn filters(
         config_type: Some(filter::ConfigType::TypedConfig(config)),
     };
     guard.into_iter().chain([("tcp_proxy", Any::pack(&config))]).map(filter).collect()
+}
+
+/// Clusters and their weights. Never empty.
+pub fn shares(proxy: &TcpProxy, globals: &Globals) -> Vec<(String, u32)> {
+    let share = |it: &Backend| (globals.cluster_name(&it.cluster).to_string(), it.weight);
+    let refuses = proxy.refused > 0 || proxy.backends.is_empty();
+    let refused = refuses.then(|| (names::NO_CLUSTER.to_owned(), proxy.refused.max(1)));
+    proxy.backends.iter().map(share).chain(refused).collect()
 }

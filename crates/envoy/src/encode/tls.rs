@@ -54,15 +54,17 @@ pub fn secret(name: Str, certificate: &Certificate) -> Resource {
 
 pub fn downstream(
     termination: &Termination,
+    more_secrets: &[Str],
     clients: Option<&ClientValidation>,
     is_http: bool,
     settings: &Settings,
     source: &ConfigSource,
 ) -> TransportSocket {
     let Termination { secret, min_version, max_version } = termination;
+    let secrets = [secret].into_iter().chain(more_secrets);
     let common = CommonTlsContext {
         tls_params: Some(parameters(*min_version, *max_version, &settings.tls)),
-        tls_certificate_sds_secret_configs: vec![fetched(secret, source)],
+        tls_certificate_sds_secret_configs: secrets.map(|it| fetched(it, source)).collect(),
         alpn_protocols: if is_http { alpn(settings) } else { Vec::new() },
         validation_context_type: clients.map(of_clients),
         ..Default::default()

@@ -3,6 +3,7 @@
 mod flush;
 mod resources;
 pub mod routes;
+mod sections;
 pub mod site;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,8 +14,10 @@ use isoline_model::{Contribution, Listener, ListenerProtocol};
 
 use self::flush::Stale;
 use self::routes::Round;
-use self::site::{HostName, Seat, Site};
+use self::sections::Sections;
+use self::site::{HostName, Place, Site, covering};
 use crate::encode::Globals;
+use crate::encode::chain::Chain;
 use crate::pool::{Claims, Step};
 use crate::shard::Shard;
 use crate::{Layout, names};
@@ -30,13 +33,23 @@ pub struct Hosts {
     edits: Vec<(Arc<Contribution>, Step)>,
     /// Boxed, since a tree leaves up to half of its room empty.
     sites: BTreeMap<HostName, Box<Site>>,
+    sections: Sections,
+    /// As of the last flush, what [`Self::all_names`] gave.
+    known: Option<Box<[HostName]>>,
+    /// How many sites HTTPProxy and Ingress route.
+    claimed: usize,
     /// How many sites are served. The listener exists while any is.
     served: usize,
     /// The hosts that sit in one shard.
     sharded: BTreeSet<(Shard, HostName)>,
     /// The hosts that sit in every shard.
     copied: BTreeSet<HostName>,
-    /// How many of either kind follow redirects. While any does, the whole table exists too.
+    /// How many sections have a chain with shards.
+    sharded_sections: usize,
+    /// In the sharded layout, the TLS hosts that stand apart and sit in no shard, by the shard in
+    /// which such a chain would look for them, or `None` for all.
+    outsiders: BTreeSet<(Option<Shard>, HostName)>,
+    /// How many hosts in shards follow redirects. While any does, the whole table exists too.
     following: usize,
     /// The hosts that are in the fallback table.
     fallback: BTreeSet<HostName>,
@@ -62,9 +75,14 @@ impl Hosts {
             claims: Claims::default(),
             edits: Vec::new(),
             sites: BTreeMap::new(),
+            sections: Sections::default(),
+            known: None,
+            claimed: 0,
             served: 0,
             sharded: BTreeSet::new(),
             copied: BTreeSet::new(),
+            sharded_sections: 0,
+            outsiders: BTreeSet::new(),
             following: 0,
             fallback: BTreeSet::new(),
             tables_changed: BTreeMap::new(),
@@ -103,7 +121,7 @@ impl Hosts {
 
     pub fn last_change(&self, table: &Table) -> Round {
         match table {
-            Table::Host(name) => self.sites.get(name).map(|site| site.routes_changed),
+            Table::Host(_) => self.members(table).map(|(_, site)| site.routes_changed).max(),
             shared => self.tables_changed.get(shared).copied(),
         }
         .unwrap_or_default()
@@ -122,8 +140,12 @@ impl Hosts {
                 Box::new(self.in_shard(*shard).chain(&self.copied).filter_map(find))
             }
             Table::Host(name) => {
-                let has_table = |seat: &Seat| seat.chain().is_some() && seat.has_routes();
-                Box::new(find(name).filter(|(_, it)| it.seat.iter().any(has_table)).into_iter())
+                let own = find(name).filter(|(_, it)| it.chain().is_some_and(Chain::has_table));
+                let place = Place::Guest(name.0.clone());
+                let guests = (name.matches_in(&self.sites))
+                    .filter(move |(_, it)| it.seat.as_ref().is_some_and(|it| it.place == place))
+                    .map(|(name, it)| (&name.0, &**it));
+                Box::new(own.into_iter().chain(guests))
             }
             Table::Fallback => Box::new(self.fallback.iter().filter_map(find)),
         }
@@ -131,17 +153,20 @@ impl Hosts {
 
     /// Whether requests find their table by the hash of their host.
     fn has_shards(&self) -> bool {
-        let layout = self.globals.settings.layout;
-        match self.listener.protocol {
-            ListenerProtocol::Http => layout == Layout::Sharded,
-            ListenerProtocol::Https => site::may_share_chain(layout, &self.listener),
-            ListenerProtocol::Tcp | ListenerProtocol::Udp => false,
-        }
+        let is_plain = self.listener.protocol == ListenerProtocol::Http;
+        (is_plain && self.globals.settings.layout == Layout::Sharded)
+            || self.shares_chain()
+            || self.sharded_sections > 0
     }
 
-    /// The hosts that have one all have the operator's.
+    fn shares_chain(&self) -> bool {
+        site::may_share_chain(self.globals.settings.layout, &self.listener)
+    }
+
+    /// The hosts that have one all have the operator's. A section for every name takes its clients.
     fn fallback_secret(&self) -> Option<Str> {
-        let seat = self.sites.get(self.fallback.first()?)?.seat.as_ref()?;
+        let first = self.fallback.first().filter(|_| !self.sections.has(&HostName::any()))?;
+        let seat = self.sites.get(first)?.seat.as_ref()?;
         Some(names::secret(&seat.fallback.as_ref()?.secret))
     }
 
@@ -150,21 +175,24 @@ impl Hosts {
         from_first.take_while(move |(other, _)| *other == shard).map(|(_, name)| name)
     }
 
-    /// The other hosts with routes that `wildcard` would match, including those that are closed
-    /// for want of a certificate. None if it is a plain name.
-    fn hosts_under<'a>(&'a self, wildcard: &'a Str) -> impl Iterator<Item = (&'a Str, &'a Site)> {
-        wildcard.strip_prefix('*').into_iter().flat_map(move |suffix| {
-            (self.sites.range(HostName(suffix.into())..))
-                .take_while(move |(name, _)| name.0.ends_with(suffix))
-                .filter(move |(name, site)| site.routed && name.0 != *wildcard)
-                .map(|(name, site)| (&name.0, &**site))
-        })
+    /// The other hosts that `wildcard` would match and that stand apart, including those that are
+    /// closed for want of a certificate. None if it is a plain name.
+    fn hosts_under<'a>(
+        &'a self,
+        wildcard: &Str,
+    ) -> impl Iterator<Item = (&'a Str, &'a Site)> + use<'a> {
+        let under = HostName(wildcard.clone()).matches_in(&self.sites);
+        under.filter(|(_, site)| site.is_apart).map(|(name, site)| (&name.0, &**site))
     }
 
-    /// The served wildcards that match `host`.
-    fn wildcards_over<'a>(&'a self, host: &'a str) -> impl Iterator<Item = HostName> {
-        (host.match_indices('.'))
-            .filter_map(|(dot, _)| Str::existing(&format!("*{}", &host[dot..])).map(HostName))
-            .filter(|wildcard| self.sites.get(wildcard).is_some_and(|site| site.seat.is_some()))
+    /// The other wildcards that match `host` and have a chain.
+    fn wildcards_over<'a>(&'a self, host: &'a Str) -> impl Iterator<Item = HostName> {
+        let has_chain = |it: &HostName| self.sites.get(it).is_some_and(|it| it.chain().is_some());
+        covering(host).skip(1).filter(has_chain)
+    }
+
+    /// The table of `host`'s own chain, if it has one.
+    fn own_table(&self, host: HostName) -> Option<Table> {
+        self.sites.get(&host)?.chain()?.has_table().then_some(Table::Host(host))
     }
 }

@@ -4,7 +4,7 @@ use isoline_base::Str;
 use isoline_model::ListenerProtocol;
 use isoline_resource::{Change, ResourceId, ResourceType};
 
-use super::site::{HostName, Site};
+use super::site::{HostName, Seat, Site};
 use super::{Hosts, Stale, Table};
 use crate::encode::chain::Chain;
 use crate::encode::listener::Plan;
@@ -15,12 +15,12 @@ use crate::shard::Shard;
 
 impl Hosts {
     pub(super) fn emit(&self, mut stale: Stale, changes: &mut Vec<Change>) {
+        // Empty shards exist too: Envoy answers 404 while it fetches the table of a new scope.
+        if stale.had_shards != self.serves_shards() {
+            stale.tables.extend(Shard::all().map(Table::Shard));
+            changes.extend(Shard::all().map(|shard| self.scope(&Table::Shard(shard))));
+        }
         if self.has_shards() {
-            // Empty shards exist too: Envoy answers 404 while it fetches the table of a new scope.
-            if stale.was_open != (self.served > 0) {
-                stale.tables.extend(Shard::all().map(Table::Shard));
-                changes.extend(Shard::all().map(|shard| self.scope(&Table::Shard(shard))));
-            }
             let has_whole = self.following > 0;
             if stale.had_whole != has_whole {
                 changes.push(self.scope(&Table::Whole));
@@ -31,6 +31,10 @@ impl Hosts {
         }
         changes.extend(stale.tables.iter().map(|table| self.table(table)));
         changes.extend(stale.holders.iter().map(|&shard| self.holder(shard)));
+    }
+
+    pub(super) fn serves_shards(&self) -> bool {
+        self.served > 0 && self.has_shards()
     }
 
     pub(super) fn listener_resource(&self) -> Change {
@@ -46,8 +50,9 @@ impl Hosts {
             own.iter().flat_map(|(host, _)| self.hosts_under(host)).filter_map(shared).collect()
         };
         let (listener, globals) = (self.listener.clone(), self.globals.clone());
-        let has_shards = self.has_shards();
-        Change::Put(Plan { listener, globals, has_shards, own, named, fallback }.resource())
+        let (has_shards, shares_chain) = (self.has_shards(), self.shares_chain());
+        let plan = Plan { listener, globals, has_shards, shares_chain, own, named, fallback };
+        Change::Put(plan.resource())
     }
 
     pub(super) fn listener_removal(&self) -> Change {
@@ -76,7 +81,7 @@ impl Hosts {
 
     fn exists(&self, table: &Table) -> bool {
         match table {
-            Table::Shard(_) => self.served > 0,
+            Table::Shard(_) => self.serves_shards(),
             Table::Whole if self.has_shards() => self.following > 0,
             _ => self.members(table).next().is_some(),
         }
@@ -90,8 +95,8 @@ impl Hosts {
         let mut builder = TableBuilder::new(name);
         match table {
             Table::Host(host) => self.fill_own(&mut builder, host),
-            Table::Shard(_) if self.listener.protocol == ListenerProtocol::Https => {
-                self.fill_shared(&mut builder, table);
+            Table::Shard(shard) if self.listener.protocol == ListenerProtocol::Https => {
+                self.fill_shared(&mut builder, *shard);
             }
             Table::Shard(_) | Table::Whole if self.has_shards() => {
                 self.fill_keyed(&mut builder, table)
@@ -108,22 +113,39 @@ impl Hosts {
         let follows = site.follows_redirects();
         let marking = follows.then(|| scope::marking(&self.listener.name));
         builder.host(&host.0, site.fragments(marking.as_ref()));
+        for (guest, site) in self.members(&Table::Host(host.clone())).skip(1) {
+            builder.host(guest, site.fragments(None));
+        }
         let policy = site.chain().and_then(Chain::policy);
         let has_server = policy.is_some_and(|policy| policy.authorization.is_some());
         let authorizes = has_server || self.globals.authorization_policy().is_some();
         // A browser reuses a wildcard's connection for any name that the certificate covers, so
         // the wildcard must turn away the names that are hosts in their own right.
-        let others = self.hosts_under(&host.0).map(|(name, _)| name);
+        let under = self.hosts_under(&host.0).map(|(name, _)| name.as_str());
+        let known = self.known.iter().flatten().filter(|it| !host.covers(it));
+        let rest = (self.known.is_none() && host.0 != "*").then_some("*");
+        let others = under.chain(known.map(|it| it.0.as_str())).chain(rest);
         builder.append(misdirected::other_hosts(others, authorizes, follows));
     }
 
-    fn fill_shared(&self, builder: &mut TableBuilder, shard: &Table) {
+    /// Several chains share the shard, so each host checks which one a request came through.
+    fn fill_shared(&self, builder: &mut TableBuilder, shard: Shard) {
         let authorizes = self.globals.authorization_policy().is_some();
-        for (host, site) in self.members(shard) {
-            let guard = misdirected::other_server_name(host, authorizes || site.head.is_some());
+        for (host, site) in self.members(&Table::Shard(shard)) {
+            let chain = site.seat.as_ref().and_then(Seat::carrier).unwrap_or(host);
+            let guard = misdirected::other_server_name(chain, authorizes || site.head.is_some());
             builder.host(host, site.fragments(Some(&guard)));
         }
-        builder.append(misdirected::other_hosts(std::iter::empty(), authorizes, false));
+        // Without sections no wildcard is here, and `*` takes all the outsiders.
+        let has_sections = self.sharded_sections > 0;
+        let outsiders = [Some(shard), None].into_iter().filter(|_| has_sections).flat_map(|key| {
+            let from_first = self.outsiders.range((key, HostName(Str::default()))..);
+            from_first.take_while(move |it| it.0 == key).map(|(_, name)| name.0.as_str())
+        });
+        let is_complete = has_sections && self.known.is_some();
+        let rest = (!is_complete && !self.copied.contains(&HostName::any())).then_some("*");
+        let others = outsiders.filter(|name| *name != "*").chain(rest);
+        builder.append(misdirected::other_hosts(others, authorizes, false));
         builder.hide_headers(scope::headers(ListenerProtocol::Https));
     }
 

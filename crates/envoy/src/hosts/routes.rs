@@ -17,7 +17,7 @@ pub type Round = u32;
 pub struct Routes {
     /// In the order tried. Among equal matches, the winner is first.
     slots: Box<[Slot]>,
-    /// The contributions that give TLS settings or a policy.
+    /// The contributions that give TLS settings, a policy or a section.
     givers: Box<[Arc<Contribution>]>,
 }
 
@@ -57,11 +57,24 @@ impl Routes {
         for &owner in added {
             let slot = |index| Slot { owner: owner.clone(), index, added: round, fragment: None };
             slots.extend((0..).take(owner.routes.len()).map(slot));
-            givers.extend((owner.tls.is_some() || owner.policy.is_some()).then(|| owner.clone()));
+            let gives = owner.tls.is_some() || owner.policy.is_some() || owner.section().is_some();
+            givers.extend(gives.then(|| owner.clone()));
         }
         // The stable sort finds that the old slots are in order, and only merges the new ones in.
         slots.sort_by(Slot::order);
         (self.slots, self.givers) = (slots.into(), givers.into());
+    }
+
+    /// Takes out the contributions that are `unwanted`.
+    pub fn expel(&mut self, unwanted: impl Fn(&Contribution) -> bool) -> Vec<Arc<Contribution>> {
+        let owners = self.slots.iter().map(|slot| &slot.owner).chain(&self.givers);
+        let mut expelled: Vec<_> = owners.filter(|owner| unwanted(owner)).cloned().collect();
+        if !expelled.is_empty() {
+            expelled.sort_unstable_by_key(Arc::as_ptr);
+            expelled.dedup_by_key(|owner| Arc::as_ptr(owner));
+            self.update(&Vec::from_iter(expelled.iter().map(Arc::as_ptr)), &[], 0);
+        }
+        expelled
     }
 
     /// Encodes the winning routes that lack a fragment, and returns a hash of them and `head`.
@@ -94,6 +107,16 @@ impl Routes {
     /// The contribution whose policy applies.
     pub fn policy_owner(&self) -> Option<&Contribution> {
         self.foremost(|owner| owner.policy.is_some())
+    }
+
+    /// The same among those of HTTPProxy and Ingress.
+    pub fn policy_owner_outside_sections(&self) -> Option<&Contribution> {
+        self.foremost(|owner| owner.policy.is_some() && owner.role.is_none())
+    }
+
+    /// The contribution that opens a section for the host.
+    pub fn section_owner(&self) -> Option<&Contribution> {
+        self.foremost(|owner| owner.section().is_some())
     }
 
     pub fn policy(&self) -> Option<&HostPolicy> {

@@ -1,12 +1,14 @@
 //! One host of one listener, and where in Envoy's configuration it sits.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isoline_base::Str;
+use isoline_base::{Kind, Str};
 use isoline_model::{Certificate, HostPolicy, HostTls, Listener, ListenerProtocol};
 
 use super::routes::{Round, Routes};
+use super::sections::Offer;
 use crate::encode::Globals;
 use crate::encode::chain::{self, Chain};
 use crate::encode::policy::{self, authorization, cookies, redirect};
@@ -17,8 +19,10 @@ use crate::{Layout, names};
 #[derive(Default)]
 pub struct Site {
     pub routes: Routes,
-    /// Whether it had routes or a TCP proxy at the last flush, served or not.
-    pub routed: bool,
+    pub claim: Claim,
+    /// Whether the chain of a wildcard above it turns its requests away. So it does for a section,
+    /// and for a host with routes or a TCP proxy, served or not, unless that is a guest.
+    pub is_apart: bool,
     /// Set while it is served.
     pub seat: Option<Seat>,
     /// What its virtual host says besides its routes.
@@ -29,11 +33,44 @@ pub struct Site {
     pub chain_changed: Round,
 }
 
+/// What HTTPProxy and Ingress make of a host, as far as a section must know.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Claim {
+    /// Whether they give it routes or a TCP proxy.
+    pub routed: bool,
+    /// Whether an HTTPProxy has it. Its rules hold for the whole host and go when it is invalid, so
+    /// no Gateway's routes may come to rely on them.
+    pub exclusive: bool,
+    /// Whether they would have it served over TLS.
+    pub has_chain: bool,
+    /// Whether that chain routes requests, and holds them to no rule of its own.
+    pub takes_guests: bool,
+}
+
+impl Claim {
+    pub fn on(name: &str, routes: &Routes) -> Self {
+        let mut claim = Self::default();
+        for owner in routes.owners().filter(|owner| owner.role.is_none()) {
+            claim.routed |= !owner.routes.is_empty();
+            claim.exclusive |= owner.origin.kind != Kind::Ingress;
+        }
+        let policy = routes.policy_owner_outside_sections().and_then(|it| it.policy.as_ref());
+        let proxy = policy.and_then(|policy| policy.tcp_proxy.as_ref());
+        let tls = routes.tls_owner().and_then(|owner| owner.tls.as_ref());
+        claim.routed |= proxy.is_some();
+        let can_shake_hands = tls.is_some() || proxy.is_some_and(|proxy| proxy.passthrough);
+        claim.has_chain = claim.routed && can_shake_hands && name != "*";
+        claim.takes_guests =
+            proxy.is_none() && tls.is_some_and(|it| chain::own_policy(it).is_none());
+        claim
+    }
+}
+
 /// How a host is served.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Seat {
     pub place: Place,
-    /// Set if TLS is terminated.
+    /// Set if TLS is terminated, but not by a section.
     pub certificate: Option<Arc<Certificate>>,
     /// Set if it is in the fallback table too.
     pub fallback: Option<Arc<Certificate>>,
@@ -51,11 +88,33 @@ pub enum Place {
     EveryShard,
     /// Over TLS, in the shard of its name, with a certificate that goes by that name.
     SharedChain,
-    /// Over TLS, with a filter chain of its own, and a table unless that chain proxies TCP.
+    /// With a filter chain of its own. Unless that proxies TCP, it has a table too, or is a
+    /// section that sits in every shard.
     OwnChain(Chain),
+    /// Over TLS, behind the chain of this wildcard and in its table.
+    Guest(Str),
+    /// Over TLS, behind the chain of this section, and in the shards as a plain host would be.
+    GuestInShards(Str),
 }
 
 impl Seat {
+    fn at(place: Place) -> Self {
+        Self { place, certificate: None, fallback: None, follows_redirects: false }
+    }
+
+    /// The wildcard whose chain it sits behind.
+    pub fn carrier(&self) -> Option<&Str> {
+        if let Place::Guest(it) | Place::GuestInShards(it) = &self.place { Some(it) } else { None }
+    }
+
+    pub fn is_in_shards(&self) -> bool {
+        match &self.place {
+            Place::Table | Place::Guest(_) => false,
+            Place::OwnChain(chain) => chain.has_shards(),
+            Place::Shard | Place::EveryShard | Place::SharedChain | Place::GuestInShards(_) => true,
+        }
+    }
+
     pub fn chain(&self) -> Option<&Chain> {
         if let Place::OwnChain(chain) = &self.place { Some(chain) } else { None }
     }
@@ -78,7 +137,7 @@ impl Seat {
             self.chain().and_then(Chain::policy).is_some_and(|it| it.authorization.is_some());
         let flags =
             [self.has_routes(), self.fallback.is_some(), self.follows_redirects, has_server];
-        (std::mem::discriminant(&self.place), flags)
+        (std::mem::discriminant(&self.place), flags, self.is_in_shards(), self.carrier().cloned())
     }
 }
 
@@ -88,14 +147,24 @@ impl Site {
         &mut self,
         name: &str,
         listener: Option<&Listener>,
+        offer: Option<&Offer>,
         globals: &Globals,
         round: Round,
     ) -> Option<Seat> {
-        let seat = listener.and_then(|listener| self.seat_on(name, listener, globals));
-        let in_table = seat.as_ref().filter(|seat| seat.has_routes());
+        let seat = listener.and_then(|listener| self.seat_on(name, listener, offer, globals));
+        // What HTTPProxy and Ingress cannot serve themselves, a section's chain must not serve.
+        let is_tls = listener.is_some_and(|it| it.protocol == ListenerProtocol::Https);
+        let is_shut = is_tls && !self.claim.has_chain && offer.is_some_and(|offer| !offer.admits);
+        if is_shut {
+            self.routes.forget_encoding();
+        }
+        let in_table = seat.as_ref().filter(|seat| seat.has_routes() && !is_shut);
         self.head = in_table.and_then(|seat| self.encode_head(name, seat, globals));
         let head = self.head.as_deref();
         let digest = in_table.map_or(0, |_| self.routes.encode(head, globals));
+        let is_guest = seat.as_ref().is_some_and(|seat| seat.carrier().is_some());
+        let is_section = offer.is_some_and(|offer| offer.is_own);
+        self.is_apart = listener.is_some() && !is_guest && (is_section || self.routes.is_routed());
         let old = std::mem::replace(&mut self.seat, seat);
         let footing = |seat: &Option<Seat>| seat.as_ref().map(Seat::footing);
         if digest != self.digest || footing(&old) != footing(&self.seat) {
@@ -127,47 +196,69 @@ impl Site {
         self.seat.as_ref().is_some_and(|seat| seat.follows_redirects)
     }
 
-    fn seat_on(&self, name: &str, listener: &Listener, globals: &Globals) -> Option<Seat> {
-        let any_route = |test: fn(&_) -> bool| self.routes.all().any(test);
-        let layout = globals.settings.layout;
-        let mut seat = Seat {
-            place: match layout {
-                Layout::Standard => Place::Table,
-                Layout::Sharded if name.starts_with('*') => Place::EveryShard,
-                Layout::Sharded => Place::Shard,
-            },
-            certificate: None,
-            fallback: None,
-            follows_redirects: any_route(redirect::are_followed),
-        };
-        if listener.protocol == ListenerProtocol::Http {
-            return self.routes.has_any().then_some(seat);
+    fn seat_on(
+        &self,
+        name: &str,
+        listener: &Listener,
+        offer: Option<&Offer>,
+        globals: &Globals,
+    ) -> Option<Seat> {
+        match listener.protocol {
+            ListenerProtocol::Http => {
+                let place = match globals.settings.layout {
+                    Layout::Standard => Place::Table,
+                    Layout::Sharded if name.starts_with('*') => Place::EveryShard,
+                    Layout::Sharded => Place::Shard,
+                };
+                let is_served = self.routes.has_any() || offer.is_some_and(|offer| offer.is_own);
+                let follows_redirects = self.routes.all().any(redirect::are_followed);
+                is_served.then(|| Seat { follows_redirects, ..Seat::at(place) })
+            }
+            ListenerProtocol::Https if self.claim.has_chain => {
+                Some(self.claimed_seat(name, listener, globals))
+            }
+            ListenerProtocol::Https => self.offered_seat(offer?),
+            ListenerProtocol::Tcp | ListenerProtocol::Udp => {
+                self.offered_seat(offer.filter(|_| name == "*")?)
+            }
         }
+    }
 
-        let tls = self.routes.tls_owner().and_then(|owner| owner.tls.as_ref());
+    fn offered_seat(&self, offer: &Offer) -> Option<Seat> {
+        let is_served = offer.is_own || (offer.admits && self.routes.is_routed());
+        let place = match offer.place.as_ref().filter(|_| is_served)? {
+            Place::OwnChain(chain) if offer.proxies => {
+                Place::OwnChain(chain.proxying(self.routes.tcp_proxy().filter(|_| offer.admits)))
+            }
+            place => place.clone(),
+        };
+        Some(Seat::at(place))
+    }
+
+    /// For a TLS host of HTTPProxy or Ingress.
+    fn claimed_seat(&self, name: &str, listener: &Listener, globals: &Globals) -> Seat {
+        let any_route = |test: fn(&_) -> bool| self.routes.all().any(test);
         let proxy = self.routes.tcp_proxy();
-        let passes_through = proxy.is_some_and(|proxy| proxy.passthrough);
-        let tls = tls.filter(|_| !passes_through);
-        if name == "*" || !self.routes.is_routed() || (tls.is_none() && !passes_through) {
-            return None;
-        }
-        seat.certificate = tls.map(|tls| tls.certificate.clone());
+        let tls = self.routes.tls_owner().and_then(|owner| owner.tls.as_ref());
+        let tls = tls.filter(|_| !proxy.is_some_and(|proxy| proxy.passthrough));
+        let certificate = tls.map(|tls| tls.certificate.clone());
         if proxy.is_some() {
             let place = Place::OwnChain(Chain::new(tls, self.routes.policy(), false));
-            return Some(Seat { place, follows_redirects: false, ..seat });
+            return Seat { certificate, ..Seat::at(place) };
         }
-        seat.fallback = tls.and_then(|tls| tls.policy.as_ref()?.fallback_certificate.clone());
+        let fallback = tls.and_then(|tls| tls.policy.as_ref()?.fallback_certificate.clone());
+        let follows_redirects = any_route(redirect::are_followed);
         // A redirect may lead to any host, and on the shared chain would look in the wrong shard.
-        let shares = may_share_chain(layout, listener)
+        let shares = may_share_chain(globals.settings.layout, listener)
             && !name.starts_with('*')
-            && !seat.follows_redirects
+            && !follows_redirects
             && tls.is_some_and(|tls| is_ordinary(tls, globals));
-        seat.place = if shares {
+        let place = if shares {
             Place::SharedChain
         } else {
             Place::OwnChain(Chain::new(tls, None, any_route(cookies::are_rewritten)))
         };
-        Some(seat)
+        Seat { place, certificate, fallback, follows_redirects }
     }
 
     fn encode_head(&self, name: &str, seat: &Seat, globals: &Globals) -> Option<Box<Fragment>> {
@@ -189,7 +280,9 @@ impl Site {
 /// Envoy asks for a shared chain's certificate by server name alone, so a second listener with such
 /// a chain could reach the first one's certificates.
 pub fn may_share_chain(layout: Layout, listener: &Listener) -> bool {
-    layout == Layout::Sharded && listener.name == names::HTTPS_LISTENER
+    layout == Layout::Sharded
+        && listener.protocol == ListenerProtocol::Https
+        && listener.name == names::HTTPS_LISTENER
 }
 
 /// Whether a host needs nothing of its chain but a certificate.
@@ -204,6 +297,37 @@ fn is_ordinary(tls: &HostTls, globals: &Globals) -> bool {
 /// Ordered from the last character, which puts the hosts under a wildcard side by side.
 #[derive(Clone, PartialEq, Eq)]
 pub struct HostName(pub Str);
+
+impl HostName {
+    pub fn any() -> Self {
+        Self(Str::new("*"))
+    }
+
+    /// The entries of the other hosts that it matches. None unless it is a wildcard.
+    pub fn matches_in<'a, T>(
+        &self,
+        hosts: &'a BTreeMap<Self, T>,
+    ) -> impl Iterator<Item = (&'a Self, &'a T)> + use<'a, T> {
+        let (wildcard, suffix) = (self.clone(), self.0.strip_prefix('*').map(Str::from));
+        let from_first = suffix.map(|suffix| {
+            let from_first = hosts.range(Self(suffix.clone())..);
+            from_first.take_while(move |(name, _)| name.0.ends_with(suffix.as_str()))
+        });
+        from_first.into_iter().flatten().filter(move |(name, _)| **name != wildcard)
+    }
+
+    /// Whether it is `other`, or a wildcard that matches all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        self == other || self.0.strip_prefix('*').is_some_and(|suffix| other.0.ends_with(suffix))
+    }
+}
+
+/// `host` and the wildcards that match it, the most specific first, but for those that nothing names.
+pub fn covering(host: &Str) -> impl Iterator<Item = HostName> {
+    let suffixes = host.match_indices('.').map(|(dot, _)| &host[dot..]).chain([""]);
+    let wildcards = suffixes.filter_map(|suffix| Str::existing(&format!("*{suffix}")));
+    [host.clone()].into_iter().chain(wildcards.filter(move |it| it != host)).map(HostName)
+}
 
 impl Ord for HostName {
     fn cmp(&self, other: &Self) -> Ordering {
