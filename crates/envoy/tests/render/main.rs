@@ -8,6 +8,7 @@ mod changes;
 mod history;
 mod names;
 mod protection;
+mod sections;
 mod sharded;
 mod support;
 mod wire;

@@ -55,15 +55,6 @@ fn what_envoy_gets() {
     insta::assert_snapshot!(yaml(&shown.into()));
 }
 
-fn prune(json: &mut serde_json::Value, fields: &[&str]) {
-    if let Some(object) = json.as_object_mut() {
-        object.retain(|field, _| !fields.contains(&field.as_str()));
-        object.values_mut().for_each(|value| prune(value, fields));
-    } else if let Some(items) = json.as_array_mut() {
-        items.iter_mut().for_each(|item| prune(item, fields));
-    }
-}
-
 #[test]
 fn one_hosts_change_touches_one_shard_and_no_serving_listener() {
     let mut gateway = sharded(many(500, plain_web).chain(many(500, secure_web)));

@@ -60,6 +60,26 @@ pub fn tls(secret: &str, chain: &'static str) -> HostTls {
     }
 }
 
+pub fn section_tls<const N: usize>(each: [HostTls; N]) -> SectionTls {
+    SectionTls {
+        certificates: each.map(|tls| tls.certificate).into(),
+        min_version: TlsVersion::V1_2,
+        max_version: TlsVersion::V1_3,
+        client_validation: None,
+    }
+}
+
+pub fn any_client() -> ClientValidation {
+    ClientValidation {
+        authority: None,
+        revocations: None,
+        leaf_revocation_only: false,
+        optional: false,
+        skip_verification: true,
+        forward: None,
+    }
+}
+
 pub fn plain(origin: &str, host: &str, routes: impl IntoIterator<Item = Route>) -> Contribution {
     Contribution {
         origin: ObjectRef::new(Kind::HttpProxy, Key::new("shop", origin)),
@@ -107,6 +127,16 @@ pub fn json(kind: ResourceType, body: &isoline_resource::Body) -> Value {
 
 pub fn yaml(json: &Value) -> String {
     serde_saphyr::to_string(json).unwrap()
+}
+
+/// Removes `fields` at every depth.
+pub fn prune(json: &mut Value, fields: &[&str]) {
+    if let Some(object) = json.as_object_mut() {
+        object.retain(|field, _| !fields.contains(&field.as_str()));
+        object.values_mut().for_each(|value| prune(value, fields));
+    } else if let Some(items) = json.as_array_mut() {
+        items.iter_mut().for_each(|item| prune(item, fields));
+    }
 }
 
 /// Checks at every flush that no change is idle and that nothing names what is missing.
