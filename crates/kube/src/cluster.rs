@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use isoline_api::{Event, Sink};
 use isoline_base::{Key, Kind, Str};
 use isoline_model::{Fleet, GatewayId, Report};
@@ -20,7 +19,9 @@ use crate::election::{Candidate, Mandate};
 use crate::metrics::Metrics;
 use crate::provision::{Fleets, Provisioner};
 use crate::rate::Rate;
-use crate::source::{Fetcher, Mirror, Nodes, Scope, Watcher, Zones};
+use crate::source::{
+    Fetcher, Nodes, Scope, Sources, Watcher, Zones, complete, first_failure, follow_gateways,
+};
 use crate::status::{Addresses, Board, EnvoyService, Writer};
 use crate::{Error, Note, Options};
 
@@ -122,7 +123,7 @@ impl Cluster {
         let api = Api::new(transport, Metrics::register(registry));
         let scope = Scope::new(&options.watch_namespaces);
         let handle = Handle {
-            board: Arc::new(Board::new(api.metrics.pending.clone())),
+            board: Arc::new(Board::new(api.metrics.pending.clone(), options.gateway.as_ref())),
             fetcher: Arc::new(Fetcher::new(api.clone(), scope.clone())),
             api: api.clone(),
             zones: Arc::default(),
@@ -194,10 +195,17 @@ impl Cluster {
             tasks.spawn(provisioner.clone().follow());
         }
 
-        let mut rest = self.follow(&[Kind::EndpointSlice], sink, tasks);
-        let routing = self.follow(&self.before_secrets, sink, tasks);
+        let (api, scope) = (self.api.clone(), self.scope.clone());
+        let sources = Sources { api, scope, sink: sink.clone(), board: board.clone() };
+        let mut rest = sources.follow(&[Kind::EndpointSlice], tasks);
+        let mut routing = sources.follow(&self.before_secrets, tasks);
+        if let Some(options) = self.options.gateway.clone() {
+            let (sender, listed) = oneshot::channel();
+            tasks.spawn(follow_gateways(sources.clone(), options, sender));
+            routing.push(listed);
+        }
         complete(routing, tasks).await?;
-        rest.extend(self.follow(&[Kind::Secret], sink, tasks));
+        rest.extend(sources.follow(&[Kind::Secret], tasks));
         // Only now does a 403 show that Nodes are forbidden, and not that the server is starting.
         let (nodes, listed) = Nodes::new(self.handle.zones.clone());
         tasks.spawn(Watcher::nodes(&self.api, nodes).run());
@@ -234,42 +242,5 @@ impl Cluster {
         writer.shutdown().await;
         candidate.release().await;
         std::future::pending().await
-    }
-
-    /// Starts the watches of `kinds`. Each receiver hears when one first list is complete.
-    fn follow(
-        &self,
-        kinds: &[Kind],
-        sink: &Arc<dyn Sink>,
-        tasks: &mut JoinSet<Infallible>,
-    ) -> Vec<oneshot::Receiver<()>> {
-        let mut lists = Vec::new();
-        for &kind in kinds {
-            for namespace in self.scope.parts() {
-                let (board, metrics) = (self.handle.board.clone(), self.api.metrics.clone());
-                let (mirror, list) = Mirror::new(kind, sink.clone(), board, metrics);
-                tasks.spawn(Watcher::all(&self.api, kind, namespace, mirror).run());
-                lists.push(list);
-            }
-        }
-        lists
-    }
-}
-
-async fn complete(
-    lists: Vec<oneshot::Receiver<()>>,
-    tasks: &mut JoinSet<Infallible>,
-) -> Result<(), Error> {
-    tokio::select! {
-        error = first_failure(tasks) => Err(error),
-        // A list whose task died is not complete.
-        true = async { join_all(lists).await.iter().all(Result::is_ok) } => Ok(()),
-    }
-}
-
-async fn first_failure(tasks: &mut JoinSet<Infallible>) -> Error {
-    match tasks.join_next().await {
-        Some(Err(error)) => error.into(),
-        None => std::future::pending().await,
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 const DEFAULT_QPS: f64 = 250.0;
 
 /// A token bucket, kept as the time at which it will be full again.
+#[derive(Clone)]
 pub(crate) struct Rate {
     interval: Duration,
     /// How far off that time may be while a token is left.

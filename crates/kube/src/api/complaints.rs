@@ -97,15 +97,9 @@ impl Complaints {
         });
     }
 
-    pub(super) fn note_absent(&self, resource: &Resource) {
-        let plural = resource.plural;
-        let before = self.last_absent.lock().insert(plural, Instant::now());
-        if before.is_none_or(|said| said.elapsed() >= QUIET) {
-            tracing::warn!(
-                "the cluster has no CRD for {plural}, so there are none to serve; install the \
-                 CRD to use them, with no need for a restart"
-            );
-        }
+    pub(super) fn is_newly_lacking(&self, resource: &Resource) -> bool {
+        let before = self.last_absent.lock().insert(resource.plural, Instant::now());
+        before.is_none_or(|said| said.elapsed() >= QUIET)
     }
 
     /// Forgets the causes that have stopped, so that their return is logged.

@@ -10,7 +10,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
+use hashbrown::HashMap;
 use http::{Method, Request, header};
+use isoline_base::{Kind, Str};
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use self::complaints::Complaints;
@@ -34,6 +37,8 @@ const USER_AGENT: &str = concat!("isoline/", env!("CARGO_PKG_VERSION"));
 pub(crate) struct Api {
     transport: Arc<dyn Transport>,
     complaints: Arc<Complaints>,
+    /// By plural name, the version in which each resource was last listed.
+    served: Arc<Mutex<HashMap<&'static str, &'static str>>>,
     pub(crate) metrics: Metrics,
 }
 
@@ -61,7 +66,17 @@ impl Body {
 impl Api {
     pub(crate) fn new(transport: Arc<dyn Transport>, metrics: Metrics) -> Self {
         let complaints = Arc::new(Complaints::new(transport.server()));
-        Self { transport, complaints, metrics }
+        Self { transport, complaints, served: Arc::default(), metrics }
+    }
+
+    /// Where the objects of `kind` in `namespace` are, in the version that the cluster serves.
+    pub(crate) fn served(&self, kind: Kind, namespace: Str) -> Resource {
+        let best = Resource::of(kind, Some(namespace));
+        best.at(self.served.lock().get(best.plural).unwrap_or(&best.group_version))
+    }
+
+    pub(crate) fn note_served(&self, resource: &Resource) {
+        self.served.lock().insert(resource.plural, resource.group_version);
     }
 
     /// Starts a GET whose body is read piece by piece.
@@ -99,9 +114,9 @@ impl Api {
         }
     }
 
-    /// Logs that the CRD of `resource` is not installed, once for all namespaces.
-    pub(crate) fn note_absent(&self, resource: &Resource) {
-        self.complaints.note_absent(resource);
+    /// Whether the log has yet to say that `resource` cannot be had, in any namespace.
+    pub(crate) fn is_newly_lacking(&self, resource: &Resource) -> bool {
+        self.complaints.is_newly_lacking(resource)
     }
 
     async fn send(

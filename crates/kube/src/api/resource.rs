@@ -7,16 +7,21 @@ use isoline_base::{Kind, Str};
 /// The objects of one type, in one namespace or in all. Displays as a role would name them.
 #[derive(Clone)]
 pub(crate) struct Resource {
-    group_version: &'static str,
+    pub(super) group_version: &'static str,
+    /// Every version that a CRD may serve in its place, the best first.
+    versions: &'static [&'static str],
     pub(crate) plural: &'static str,
     subresource: &'static str,
     namespace: Option<Str>,
 }
 
 impl Resource {
+    /// In its best version. A cluster-scoped kind ignores `namespace`.
     pub(crate) fn of(kind: Kind, namespace: Option<Str>) -> Self {
-        let group_version = isoline_api::group_version(kind);
-        Self { group_version, plural: isoline_api::plural(kind), subresource: "", namespace }
+        let namespace = namespace.filter(|_| !kind.is_cluster_scoped());
+        let best =
+            Self::new(isoline_api::group_version(kind), isoline_api::plural(kind), namespace);
+        Self { versions: isoline_api::group_versions(kind), ..best }
     }
 
     /// Such as `("apps/v1", "deployments", None)`.
@@ -25,28 +30,35 @@ impl Resource {
         plural: &'static str,
         namespace: Option<Str>,
     ) -> Self {
-        Self { group_version, plural, subresource: "", namespace }
+        Self { group_version, versions: &[], plural, subresource: "", namespace }
     }
 
     pub(crate) fn leases(namespace: Str) -> Self {
-        Self {
-            group_version: "coordination.k8s.io/v1",
-            plural: "leases",
-            subresource: "",
-            namespace: Some(namespace),
-        }
+        Self::new("coordination.k8s.io/v1", "leases", Some(namespace))
     }
 
     pub(crate) fn nodes() -> Self {
-        Self { group_version: "v1", plural: "nodes", subresource: "", namespace: None }
+        Self::new("v1", "nodes", None)
     }
 
-    /// The media type to ask for in a list, or in a watch. Of a Node, only the metadata is wanted.
+    /// The same objects in each version that a cluster may serve, the best first.
+    pub(crate) fn versions(&self) -> Vec<Self> {
+        match self.versions {
+            [] => vec![self.clone()],
+            all => all.iter().map(|version| self.at(version)).collect(),
+        }
+    }
+
+    pub(super) fn at(&self, group_version: &'static str) -> Self {
+        Self { group_version, ..self.clone() }
+    }
+
+    /// The media type to ask for in a list, or in a watch. Of some kinds only the metadata is wanted.
     pub(crate) fn media_type(&self, watching: bool) -> &'static str {
-        match (self.plural, watching) {
-            ("nodes", false) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
-            ("nodes", true) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
-            _ => super::JSON,
+        match (matches!(self.plural, "nodes" | "namespaces"), watching) {
+            (true, false) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+            (true, true) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+            (false, _) => super::JSON,
         }
     }
 
@@ -57,7 +69,10 @@ impl Resource {
 
     /// Whether a CRD defines it, so that a cluster may lack it.
     pub(crate) fn is_custom(&self) -> bool {
-        self.group() == Some("projectcontour.io")
+        matches!(
+            self.group(),
+            Some("projectcontour.io" | "gateway.networking.k8s.io" | "isoline.internal")
+        )
     }
 
     /// The path of the document that lists the resources of its group and version.
@@ -92,6 +107,7 @@ impl fmt::Display for Resource {
         }
         match &self.namespace {
             Some(namespace) => write!(f, " in namespace {namespace}"),
+            None if matches!(self.plural, "gatewayclasses" | "namespaces") => Ok(()),
             None => f.write_str(" in all namespaces"),
         }
     }

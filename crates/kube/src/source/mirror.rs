@@ -72,6 +72,8 @@ const _: () = assert!(size_of::<(Key, Stamp)>() <= 24);
 pub(crate) struct Mirror {
     kind: Kind,
     known: Table<Key, Stamp>,
+    /// Whether a list has begun and not ended.
+    listing: bool,
     /// Whether anything was known when the current list began.
     relisting: bool,
     refusals: Refusals,
@@ -97,6 +99,7 @@ impl Mirror {
         let mirror = Self {
             kind,
             known: Table::default(),
+            listing: false,
             relisting: false,
             refusals: Refusals::default(),
             batch: Vec::new(),
@@ -122,7 +125,8 @@ impl Mirror {
                 return None;
             }
         };
-        if !self.sink.admits(&decoded.key, &decoded.record) {
+        // The board may need to know the controller of a class that is not ours.
+        if self.kind != Kind::GatewayClass && !self.sink.admits(&decoded.key, &decoded.record) {
             self.refusals.note(&decoded.resource_version);
             self.deleted(decoded.key);
             return Some(decoded.resource_version);
@@ -153,6 +157,7 @@ impl Mirror {
 impl Reader for Mirror {
     fn begin_list(&mut self) {
         self.known.iter_mut().for_each(|(_, stamp)| stamp.set_seen(false));
+        self.listing = true;
         self.relisting = !self.known.is_empty();
         self.refusals.newest.clear();
         self.refusals.uncounted = 0;
@@ -183,7 +188,7 @@ impl Consumer for Mirror {
         for key in gone.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.deleted(key);
         }
-        self.relisting = false;
+        (self.listing, self.relisting) = (false, false);
         self.flush();
         self.count_refusals();
         self.metrics.count_list(self.kind);
@@ -211,7 +216,12 @@ impl Consumer for Mirror {
     fn flush(&mut self) {
         // Deletions are known only at a list's end. Sent before them, an HTTPProxy that took over a
         // deleted one's host would be its duplicate, and take the host down.
-        let is_partial = self.relisting && self.kind == Kind::HttpProxy;
+        let is_partial = match self.kind {
+            Kind::HttpProxy => self.relisting,
+            // A fleet whose Gateway is yet to come would look like one whose Gateway is gone.
+            Kind::Gateway => self.listing,
+            _ => false,
+        };
         if !self.batch.is_empty() && !is_partial {
             self.batch_bytes = 0;
             self.sink.send(mem::take(&mut self.batch));
@@ -220,5 +230,12 @@ impl Consumer for Mirror {
 
     fn holds_objects(&self) -> bool {
         !self.known.is_empty()
+    }
+
+    fn cut_short(&mut self) {
+        // Only their status has a field that older CRDs prune and that we always write.
+        if self.kind == Kind::GatewayClass {
+            self.board.note_new_schema(self.kind);
+        }
     }
 }

@@ -2,10 +2,12 @@
 
 mod absence;
 mod fetcher;
+mod gateway;
 mod list;
 mod mirror;
 mod nodes;
 mod pace;
+mod sources;
 mod split;
 mod stream;
 mod watcher;
@@ -13,10 +15,13 @@ mod watcher;
 use isoline_base::{Key, Str};
 use serde::Deserialize;
 
+pub(crate) use self::absence::Need;
 pub(crate) use self::fetcher::Fetcher;
+pub(crate) use self::gateway::follow_gateways;
 pub(crate) use self::list::Reader;
-pub(crate) use self::mirror::Mirror;
+use self::mirror::Mirror;
 pub(crate) use self::nodes::{Nodes, Zones};
+pub(crate) use self::sources::{Sources, complete, first_failure};
 pub(crate) use self::watcher::{Consumer, Watcher};
 
 /// The namespaces that are read.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use isoline_base::{Key, Kind, Str};
 use tokio::time::{Instant, sleep};
 
-use super::absence::Evidence;
+use super::absence::{Evidence, Need, is_discovered};
 use super::list::{Filter, Reader, Selection};
 use super::pace::Pace;
 use super::split::Lines;
@@ -23,12 +23,20 @@ const WATCH_SECONDS: std::ops::RangeInclusive<u64> = 15..=20;
 const GRACE: Duration = Duration::from_secs(5);
 /// A watch that ends sooner with nothing said shows nothing, and is not repeated at once.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
-const BETWEEN_CONFIRMATIONS: Duration = Duration::from_millis(400);
+/// Each refusal is a line in the cluster's audit log, so a forbidden kind is seldom asked for.
+const RESTS_WHILE_DENIED: usize = 12;
 
 /// Takes what a [`Watcher`] reads, as JSON.
 pub(crate) trait Consumer: Reader {
     /// The list is complete: whatever it lacked is gone.
     fn end_list(&mut self);
+    /// There is no CRD, or the kind is optional and forbidden.
+    fn unavailable(&mut self) {
+        self.begin_list();
+        self.end_list();
+    }
+    /// A watch ended before its time, as it does when its CRD changes.
+    fn cut_short(&mut self) {}
     /// Gives the object's resourceVersion, if it came across it.
     fn changed(&mut self, json: &[u8]) -> Option<String>;
     fn deleted(&mut self, key: Key);
@@ -44,10 +52,12 @@ pub(crate) trait Consumer: Reader {
 enum State {
     /// Everything must be read.
     Listing,
-    /// A list of custom resources gave 404. Nothing is concluded yet.
+    /// A list gave a 404 or a 403 that may be for good. Nothing is concluded yet.
     Doubting(Evidence),
     /// The CRD is not installed, so there are no objects.
     Absent,
+    /// The kind is optional, and Isoline may not read it.
+    Denied,
     /// Everything up to this resourceVersion has been consumed.
     Watching(String),
     /// A watch failed at this resourceVersion. If the cluster was meanwhile restored from a
@@ -55,10 +65,17 @@ enum State {
     Resuming(String),
 }
 
+impl State {
+    fn is_lacking(&self) -> bool {
+        matches!(self, Self::Absent | Self::Denied)
+    }
+}
+
 /// Keeps one [`Consumer`] in step with the cluster.
 pub(crate) struct Watcher<C> {
     api: Api,
     selection: Selection,
+    need: Need,
     consumer: C,
     freshness: Freshness,
     backoff: Backoff,
@@ -70,9 +87,15 @@ pub(crate) struct Watcher<C> {
 
 impl<C: Consumer> Watcher<C> {
     /// Follows all objects of `kind` in `namespace`, or in every namespace.
-    pub(crate) fn all(api: &Api, kind: Kind, namespace: Option<Str>, consumer: C) -> Self {
+    pub(crate) fn all(
+        api: &Api,
+        kind: Kind,
+        namespace: Option<Str>,
+        need: Need,
+        consumer: C,
+    ) -> Self {
         let selection = Selection { resource: Resource::of(kind, namespace), filter: Filter::None };
-        Self::new(api.clone(), selection, consumer, api.metrics.freshness(kind))
+        Self { need, ..Self::new(api.clone(), selection, consumer, api.metrics.freshness(kind)) }
     }
 
     /// Follows one object, and stays out of the age metric.
@@ -96,8 +119,17 @@ impl<C: Consumer> Watcher<C> {
     }
 
     fn new(api: Api, selection: Selection, consumer: C, freshness: Freshness) -> Self {
-        let backoff = Backoff::default();
-        Self { api, selection, consumer, freshness, backoff, expired: false, has_watched: false }
+        let (need, backoff) = (Need::Always, Backoff::default());
+        Self {
+            api,
+            selection,
+            need,
+            consumer,
+            freshness,
+            backoff,
+            expired: false,
+            has_watched: false,
+        }
     }
 
     pub(crate) async fn run(mut self) -> Infallible {
@@ -119,22 +151,22 @@ impl<C: Consumer> Watcher<C> {
                 Ok(_) => State::Watching(version),
                 Err(fault) => self.recover("list", &fault, version).await,
             },
-            State::Listing | State::Doubting(_) | State::Absent => match self.list().await {
-                Ok(version) => {
-                    if matches!(state, State::Absent) {
-                        tracing::info!("now reading {}", self.selection.resource);
+            State::Listing | State::Doubting(_) | State::Absent | State::Denied => {
+                match self.list().await {
+                    Ok(version) => {
+                        if state.is_lacking() {
+                            tracing::info!("now reading {}", self.selection.resource);
+                        }
+                        State::Watching(version)
                     }
-                    State::Watching(version)
+                    Err(fault) if self.may_be_for_good(&fault) => self.weigh(state, &fault).await,
+                    Err(Fault::Forbidden(_)) if self.gives_up() => std::future::pending().await,
+                    Err(fault) => {
+                        self.pause("list", &fault).await;
+                        if state.is_lacking() { state } else { State::Listing }
+                    }
                 }
-                Err(Fault::NotServed) if self.selection.resource.is_custom() => {
-                    self.weigh_absence(state).await
-                }
-                Err(Fault::Forbidden(_)) if self.gives_up() => std::future::pending().await,
-                Err(fault) => {
-                    self.pause("list", &fault).await;
-                    if matches!(state, State::Absent) { state } else { State::Listing }
-                }
-            },
+            }
         }
     }
 
@@ -142,8 +174,19 @@ impl<C: Consumer> Watcher<C> {
         !self.has_watched && self.consumer.does_without()
     }
 
+    /// Lists the best version that is served.
     async fn list(&mut self) -> Result<String, Fault> {
-        let outcome = self.selection.list(&self.api, &mut self.consumer).await;
+        let mut outcome = Err(Fault::NotServed);
+        for version in self.selection.resource.versions() {
+            self.selection.resource = version;
+            outcome = self.selection.list(&self.api, &mut self.consumer).await;
+            if outcome != Err(Fault::NotServed) {
+                break;
+            }
+        }
+        if outcome.is_ok() {
+            self.api.note_served(&self.selection.resource);
+        }
         self.consumer.flush();
         if outcome.is_ok() {
             self.consumer.end_list();
@@ -152,27 +195,42 @@ impl<C: Consumer> Watcher<C> {
         outcome
     }
 
-    /// Follows a list that gave 404.
-    async fn weigh_absence(&mut self, state: State) -> State {
+    /// Whether a list's `fault` could mean that there is nothing to read.
+    fn may_be_for_good(&self, fault: &Fault) -> bool {
+        match fault {
+            Fault::NotServed => self.selection.resource.is_custom(),
+            Fault::Forbidden(_) => {
+                self.need != Need::Always && !self.has_watched && !self.consumer.holds_objects()
+            }
+            _ => false,
+        }
+    }
+
+    /// Follows a list whose `fault` [may be for good](Self::may_be_for_good).
+    async fn weigh(&mut self, state: State, fault: &Fault) -> State {
+        let denied = *fault != Fault::NotServed && self.need.is_optional();
         let mut evidence = match state {
-            State::Absent => {
-                self.freshness.touch();
-                sleep(backoff::delay(u8::MAX)).await;
-                return State::Absent;
+            State::Denied if denied => return self.rest(state, RESTS_WHILE_DENIED).await,
+            State::Absent if *fault == Fault::NotServed => return self.rest(state, 1).await,
+            // A 403 hides whether the CRD has been installed since.
+            State::Absent if !denied => {
+                if let Err(fault) = self.check_undiscovered(fault).await {
+                    self.api.complain("list", &self.selection.resource, &fault);
+                }
+                return self.rest(state, 1).await;
             }
             State::Doubting(evidence) => evidence,
             _ => Evidence::default(),
         };
-        let resource = &self.selection.resource;
-        match evidence.confirms(&self.api, resource, self.consumer.holds_objects()).await {
-            Ok(true) => {
-                self.api.note_absent(resource);
-                self.consumer.begin_list();
-                self.consumer.end_list();
-                State::Absent
-            }
+        let mut confirmed =
+            evidence.confirms(&self.api, self.need, self.consumer.holds_objects()).await;
+        if !denied && let Ok(lasted) = confirmed {
+            confirmed = self.check_undiscovered(fault).await.map(|()| lasted);
+        }
+        match confirmed {
+            Ok(true) => self.conclude(denied),
             Ok(false) => {
-                sleep(BETWEEN_CONFIRMATIONS).await;
+                sleep(self.need.between_rounds()).await;
                 State::Doubting(evidence)
             }
             Err(fault) => {
@@ -180,6 +238,46 @@ impl<C: Consumer> Watcher<C> {
                 State::Listing
             }
         }
+    }
+
+    /// If discovery shows the resource, the list's `fault` is one like any other.
+    async fn check_undiscovered(&mut self, fault: &Fault) -> Result<(), Fault> {
+        match is_discovered(&self.api, &self.selection.resource).await? {
+            true => Err(fault.clone()),
+            false => Ok(()),
+        }
+    }
+
+    fn conclude(&mut self, denied: bool) -> State {
+        let resource = &self.selection.resource;
+        if self.api.is_newly_lacking(resource) {
+            let plural = resource.plural;
+            let line = match denied {
+                true => format!(
+                    "doing without {resource}, which Isoline's role does not let it list; allow \
+                     get, list and watch to use them, with no need for a restart"
+                ),
+                false => format!(
+                    "the cluster has no CRD for {plural}, so there are none to serve; install the \
+                     CRD to use them, with no need for a restart"
+                ),
+            };
+            match (self.need, denied) {
+                (Need::Always, _) | (Need::Optional, true) => tracing::warn!("{line}"),
+                _ => tracing::info!("{line}"),
+            }
+        }
+        self.consumer.unavailable();
+        if denied { State::Denied } else { State::Absent }
+    }
+
+    /// Waits before looking again for what the cluster lacks, which is as current as it can be.
+    async fn rest(&mut self, state: State, times: usize) -> State {
+        for _ in 0..times {
+            self.freshness.touch();
+            sleep(backoff::delay(u8::MAX)).await;
+        }
+        state
     }
 
     /// Reads one watch to its end, moving `version` along.
@@ -211,6 +309,9 @@ impl<C: Consumer> Watcher<C> {
                 }
             }
             self.consumer.flush();
+        }
+        if Instant::now() + SHORTEST_WATCH < due {
+            self.consumer.cut_short();
         }
         if began.elapsed() >= SHORTEST_WATCH {
             self.note_current();
@@ -250,6 +351,7 @@ impl<C: Consumer> Watcher<C> {
 
     async fn recover(&mut self, verb: &'static str, fault: &Fault, version: String) -> State {
         self.consumer.flush();
+        self.consumer.cut_short();
         if *fault == Fault::NotServed && self.selection.resource.is_custom() {
             sleep(self.backoff.after(fault)).await;
             return State::Listing;

@@ -70,7 +70,13 @@ impl Addresses {
         Some(Self { for_proxy: digested(for_proxy), for_ingress: digested(for_ingress) })
     }
 
-    /// `None` for a kind whose status has no addresses.
+    /// As a Gateway lists them.
+    pub(super) fn values(&self) -> Vec<String> {
+        let both = self.for_proxy.0.ingress.iter().flat_map(|one| [&one.ip, &one.hostname]);
+        both.filter(|value| !value.is_empty()).cloned().collect()
+    }
+
+    /// `None` for a kind whose status has no `loadBalancer`.
     pub(super) fn on(&self, kind: Kind) -> Option<&(LoadBalancer, Digest)> {
         match kind {
             Kind::Ingress => Some(&self.for_ingress),

@@ -1,6 +1,7 @@
 //! What only the cluster knows of a Gateway: where its Envoys are, and whether they are up.
 
 use isoline_base::Str;
+use isoline_model::Cause;
 
 /// The state of the Envoys that were provisioned for one Gateway.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,4 +23,20 @@ pub(crate) enum Down {
     NoResources,
     AddressNotAssigned,
     AddressNotUsable,
+}
+
+impl Down {
+    pub(super) const ALL: [Self; 4] =
+        [Self::Pending, Self::NoResources, Self::AddressNotAssigned, Self::AddressNotUsable];
+}
+
+impl From<Down> for Cause {
+    fn from(down: Down) -> Self {
+        match down {
+            Down::Pending => Self::Pending,
+            Down::NoResources => Self::NoResources,
+            Down::AddressNotAssigned => Self::AddressNotAssigned,
+            Down::AddressNotUsable => Self::AddressNotUsable,
+        }
+    }
 }

@@ -7,6 +7,7 @@ mod address;
 mod board;
 mod entry;
 mod fleet;
+mod gateway;
 mod queue;
 mod shape;
 mod writer;
@@ -20,7 +21,7 @@ pub(crate) use self::fleet::{Down, FleetStatus};
 pub(crate) use self::writer::Writer;
 
 /// Stands for a value in comparisons within this process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Digest(NonZeroU64);
 
 impl Digest {

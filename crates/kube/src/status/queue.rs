@@ -4,13 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use isoline_base::ObjectRef;
+use isoline_base::{Kind, ObjectRef};
 use tokio::time::Instant;
+
+use super::gateway::is_infrastructure;
 
 /// One turn in this many goes to whatever has waited longest, so that nothing starves.
 const OLDEST_TURN: u64 = 4;
 /// Set in the tickets of fresh edits, which therefore sort after the backlog.
 const FRESH: u64 = 1 << 63;
+
+/// Each has its own queue, rate limit and requests, so that a Gateway never waits for its routes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Track {
+    Routes,
+    Gateways,
+}
+
+impl Track {
+    pub(super) fn of(kind: Kind) -> Self {
+        if is_infrastructure(kind) { Self::Gateways } else { Self::Routes }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Lane {

@@ -1,6 +1,6 @@
 //! Status as Contour shapes it.
 
-use isoline_base::{Kind, Revision};
+use isoline_base::{Kind, ObjectRef, Revision};
 use isoline_model::{Diagnostic, Reason, Standing, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Digest;
 use super::address::LoadBalancer;
+use super::gateway::{Owner, Part, has_conditions};
 
 /// The type of the one condition that is ours.
 const VALID: &str = "Valid";
@@ -49,18 +50,23 @@ struct Detail {
 }
 
 /// What one version of an object is and says.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Observed {
     pub(super) revision: Digest,
     pub(super) verdict: Digest,
-    pub(super) addresses: Digest,
+    /// Its `loadBalancer`, or for Gateway API how much room other controllers take up.
+    pub(super) surroundings: Digest,
 }
 
 impl Observed {
-    pub(super) fn read(kind: Kind, revision: Revision, json: &[u8]) -> Self {
+    pub(super) fn read(object: &ObjectRef, revision: Revision, json: &[u8], owner: &Owner) -> Self {
+        if has_conditions(object.kind) {
+            return Part::observe(object, revision, json, owner);
+        }
         let status = Status::read(json);
-        let addresses = Digest::of(&status.load_balancer);
-        Self { revision: Digest::of(&revision), verdict: status.verdict_digest(kind), addresses }
+        let surroundings = Digest::of(&status.load_balancer);
+        let verdict = status.verdict_digest(object.kind);
+        Self { revision: Digest::of(&revision), verdict, surroundings }
     }
 }
 
@@ -135,8 +141,22 @@ impl From<&Diagnostic> for Detail {
     }
 }
 
-fn shorten(message: &str) -> &str {
+pub(super) fn shorten(message: &str) -> &str {
     &message[..message.floor_char_boundary(LONGEST_MESSAGE)]
+}
+
+/// Puts `new` in the place of the condition of its type. Its time moves only if its truth does.
+pub(super) fn restate(conditions: &mut Vec<Value>, mut new: Value, now: &str) {
+    new["lastTransitionTime"] = json!(now);
+    match conditions.iter_mut().find(|old| old["type"] == new["type"]) {
+        Some(old) => {
+            if old["status"] == new["status"] && old["lastTransitionTime"].is_string() {
+                new["lastTransitionTime"] = old["lastTransitionTime"].take();
+            }
+            *old = new;
+        }
+        None => conditions.push(new),
+    }
 }
 
 /// An object as it was read, to be sent back with another status.
@@ -154,7 +174,7 @@ pub(super) struct Document<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     spec: Option<&'a RawValue>,
     #[serde(default)]
-    status: Option<Map<String, Value>>,
+    pub(super) status: Option<Map<String, Value>>,
 }
 
 impl Document<'_> {
@@ -162,26 +182,13 @@ impl Document<'_> {
         self.status.get_or_insert_default().insert("loadBalancer".into(), json!(addresses));
     }
 
-    /// Replaces our condition in its place. Its time moves only if its truth does.
-    pub(super) fn set_verdict(&mut self, wanted: Status, now: jiff::Timestamp) {
+    pub(super) fn set_verdict(&mut self, wanted: Status, now: &str) {
         let status = self.status.get_or_insert_default();
         let mut conditions = match status.remove("conditions") {
             Some(Value::Array(conditions)) => conditions,
             _ => Vec::new(),
         };
-        for ours in wanted.conditions {
-            let mut new = json!(ours);
-            new["lastTransitionTime"] = json!(now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
-            match conditions.iter_mut().find(|old| old["type"] == ours.r#type) {
-                Some(old) => {
-                    if old["status"] == ours.status && old["lastTransitionTime"].is_string() {
-                        new["lastTransitionTime"] = old["lastTransitionTime"].take();
-                    }
-                    *old = new;
-                }
-                None => conditions.push(new),
-            }
-        }
+        wanted.conditions.iter().for_each(|ours| restate(&mut conditions, json!(ours), now));
         status.insert("conditions".into(), conditions.into());
         if !wanted.current_status.is_empty() {
             status.insert("currentStatus".into(), wanted.current_status.into());

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Method;
 use isoline_api::Sink;
@@ -12,6 +13,8 @@ use tokio::time::Instant;
 
 use super::Board;
 use super::board::Job;
+use super::gateway::{Part, has_conditions, merge};
+use super::queue::Track;
 use super::shape::{Document, Observed};
 use crate::api::{Api, Fault, Resource};
 use crate::backoff::Backoff;
@@ -20,16 +23,18 @@ use crate::metrics::Write;
 use crate::rate::Rate;
 
 const CONCURRENCY: usize = 16;
+/// After a write, a Gateway's changes gather for this long. Each new route changes its counts.
+const GATHERING: Duration = Duration::from_millis(100);
 const GARBLED: Fault = Fault::Garbled("an unreadable object");
 
-/// Clones share everything.
+/// Clones share everything, except that each track has its own backoff.
 #[derive(Clone)]
 pub(crate) struct Writer {
     api: Api,
     board: Arc<Board>,
     sink: Arc<dyn Sink>,
     mandate: Mandate,
-    /// Failures in a row, of any objects. It keeps a long queue from battering a sick server.
+    /// Failures in a row, of any objects on one track. It keeps a long queue from battering a sick server.
     backoff: Arc<Mutex<Backoff>>,
 }
 
@@ -51,13 +56,16 @@ impl Writer {
 
     pub(crate) async fn run(self, mut rate: Rate) -> Infallible {
         let mut mandate = self.mandate.clone();
+        let (second, mut second_rate) =
+            (Self { backoff: Arc::default(), ..self.clone() }, rate.clone());
         loop {
             mandate.gained().await;
             tracing::info!("this replica now writes status");
             let term = Term::begin(&self);
             tokio::select! {
                 () = mandate.lost() => {}
-                never = self.dispatch(&mut rate) => match never {},
+                never = self.dispatch(Track::Routes, &mut rate) => match never {},
+                never = second.dispatch(Track::Gateways, &mut second_rate) => match never {},
             }
             drop(term);
             tracing::warn!("this replica has lost the Lease: it stops writing, and still serves");
@@ -65,7 +73,7 @@ impl Writer {
     }
 
     /// Dropping this future abandons the writes under way.
-    async fn dispatch(&self, rate: &mut Rate) -> Infallible {
+    async fn dispatch(&self, track: Track, rate: &mut Rate) -> Infallible {
         let mut writes = JoinSet::new();
         loop {
             while writes.try_join_next().is_some() {}
@@ -74,7 +82,7 @@ impl Writer {
             }
             // The job is chosen last, so that a fresh edit waits behind nothing already chosen.
             rate.ready().await;
-            let job = self.board.next_job().await;
+            let job = self.board.next_job(track).await;
             rate.spend();
             writes.spawn(self.clone().carry_out(job));
         }
@@ -90,6 +98,9 @@ impl Writer {
             Outcome::Failed(..) | Outcome::Deposed => (Write::Failed, Err(())),
         };
         self.api.metrics.count_write(job.object.kind, ending, started.elapsed());
+        if ending == Write::Written && Track::of(job.object.kind) == Track::Gateways {
+            tokio::time::sleep(GATHERING).await;
+        }
         self.board.finish(&job, found);
         if let Outcome::Failed(verb, resource, fault) = outcome {
             self.api.complain(verb, &resource, &fault);
@@ -103,55 +114,104 @@ impl Writer {
     /// Reads the object first, since the board keeps too little to rebuild what must be kept.
     async fn write(&self, job: &Job) -> Outcome {
         let (kind, key) = (job.object.kind, &job.object.key);
-        let resource = Resource::of(kind, Some(key.namespace.clone()));
-        let draft = match self.api.get(&resource.object(&key.name)).await {
-            Ok(json) => match isoline_api::decode(kind, &json) {
-                // An annotation can hand it to another class without a new generation.
-                Ok(found) if !self.sink.admits(key, &found.record) => {
-                    return Outcome::Skipped(None);
-                }
-                Ok(found) => draft(job, found.revision, &json),
-                Err(_) => Err(GARBLED),
-            },
+        let resource = self.api.served(kind, key.namespace.clone());
+        let json = match self.api.get(&resource.object(&key.name)).await {
+            Ok(json) => json,
             Err(Fault::NoObject) => return Outcome::Skipped(None),
-            Err(fault) => Err(fault),
-        };
-        let (observed, body) = match draft {
-            Ok((observed, Some(body))) => (observed, body),
-            Ok((observed, None)) => return Outcome::Skipped(Some(observed)),
             Err(fault) => return Outcome::Failed("get", resource, fault),
+        };
+        let revision = match isoline_api::decode(kind, &json) {
+            // An annotation can hand it to another class without a new generation.
+            Ok(found) if !self.sink.admits(key, &found.record) => return Outcome::Skipped(None),
+            Ok(found) => found.revision,
+            Err(_) => return Outcome::Failed("get", resource, GARBLED),
+        };
+        let before = Observed::read(&job.object, revision, &json, &job.owner);
+        if before.revision != job.wanted.revision {
+            return Outcome::Skipped(Some(before));
+        }
+        let found = Found { job, resource, revision, json: &json, before };
+        if !has_conditions(kind) {
+            return self.update(&found, |document| found.draft_for_contour(document)).await;
+        }
+        let mut part = job.wanted.part(revision);
+        match self.update(&found, |document| found.draft(document, &part)).await {
+            // Before v1.2, features had another shape.
+            Outcome::Failed(.., Fault::Refused { code: 422, .. }) if part.has_features() => {
+                part.drop_features();
+                self.update(&found, |document| found.draft(document, &part)).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Sends the object back as `draft` leaves it, if that says that it has changed anything.
+    async fn update(
+        &self,
+        found: &Found<'_>,
+        draft: impl FnOnce(&mut Document) -> bool,
+    ) -> Outcome {
+        let Found { job, resource, revision, json, before } = found;
+        let body = serde_json::from_slice(json).and_then(|mut document| {
+            draft(&mut document).then(|| serde_json::to_vec(&document)).transpose()
+        });
+        let body = match body {
+            Ok(Some(body)) => body,
+            Ok(None) => return Outcome::Skipped(Some(*before)),
+            Err(_) => return Outcome::Failed("get", resource.clone(), GARBLED),
         };
         if !self.mandate.holds() {
             return Outcome::Deposed;
         }
         let resource = resource.status();
-        match self.api.exchange(Method::PUT, &resource.object(&key.name), body).await {
-            Ok(_) => Outcome::Written(observed),
+        match self.api.exchange(Method::PUT, &resource.object(&job.object.key.name), body).await {
+            // What was stored may be less than what was sent.
+            Ok(stored) => {
+                Outcome::Written(Observed::read(&job.object, *revision, &stored, &job.owner))
+            }
             Err(Fault::Conflict | Fault::NoObject) => Outcome::Conflict,
             Err(fault) => Outcome::Failed("update", resource, fault),
         }
     }
 }
 
-/// The update that the object in `json` needs, if any, and what the object will then be.
-fn draft(job: &Job, revision: Revision, json: &[u8]) -> Result<(Observed, Option<Vec<u8>>), Fault> {
-    let kind = job.object.kind;
-    let before = Observed::read(kind, revision, json);
-    if before.revision != job.wanted.revision {
-        return Ok((before, None));
+/// The revision of an object that a job is for, as it has just been read.
+struct Found<'a> {
+    job: &'a Job,
+    resource: Resource,
+    revision: Revision,
+    json: &'a [u8],
+    before: Observed,
+}
+
+impl Found<'_> {
+    fn draft_for_contour(&self, document: &mut Document) -> bool {
+        let Job { object, wanted, addresses, .. } = self.job;
+        let mut changed = self.before.verdict != wanted.verdict;
+        if changed {
+            document.set_verdict(wanted.status(object.kind, self.revision), &now());
+        }
+        if let Some((addresses, digest)) = addresses.as_ref().and_then(|it| it.on(object.kind)) {
+            document.set_addresses(addresses);
+            changed |= self.before.surroundings != *digest;
+        }
+        changed
     }
-    let mut document: Document = serde_json::from_slice(json).map_err(|_| GARBLED)?;
-    let mut after = before;
-    if before.verdict != job.wanted.verdict {
-        document.set_verdict(job.wanted.status(kind, revision), jiff::Timestamp::now());
-        after.verdict = job.wanted.verdict;
+
+    fn draft(&self, document: &mut Document, part: &Part) -> bool {
+        let Job { object, wanted, owner, .. } = self.job;
+        if self.before.verdict == wanted.verdict {
+            return false;
+        }
+        let status = document.status.get_or_insert_default();
+        let unchanged = status.clone();
+        merge(status, part, object, owner, &now());
+        *status != unchanged
     }
-    if let Some((addresses, digest)) = job.addresses.as_ref().and_then(|known| known.on(kind)) {
-        document.set_addresses(addresses);
-        after.addresses = *digest;
-    }
-    let body = (after != before).then(|| serde_json::to_vec(&document));
-    Ok((after, body.transpose().map_err(|_| GARBLED)?))
+}
+
+fn now() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 /// A spell of leadership. It also ends when the writer's task is stopped.

@@ -4,6 +4,7 @@ mod classes;
 mod configuration;
 mod election;
 mod fleet;
+mod gateway;
 mod link;
 mod lists;
 mod reading;

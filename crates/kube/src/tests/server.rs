@@ -34,6 +34,10 @@ pub struct Store {
     /// Watches deliver nothing for now.
     lagging: bool,
     lists: Lists,
+    /// The one version in which each of Gateway API's CRDs is served, by its plural name.
+    crds: BTreeMap<&'static str, &'static str>,
+    /// A field that the CRDs drop from each status.
+    pruned: Option<&'static str>,
 }
 
 /// The best way to list that a server offers.
@@ -117,6 +121,34 @@ impl Server {
         self.0.send_modify(|store| store.lists = lists);
     }
 
+    /// Installs CRDs of Gateway API, or with `None` removes them. Either ends the open watches.
+    pub fn serve(&self, plurals: &[&'static str], version: Option<&'static str>) {
+        self.0.send_modify(|store| {
+            store.crds.retain(|plural, _| !plurals.contains(plural));
+            store.crds.extend(plurals.iter().filter_map(|&plural| Some((plural, version?))));
+        });
+        self.cut_watches(false);
+    }
+
+    pub fn prune(&self, field: Option<&'static str>) {
+        self.0.send_modify(|store| store.pruned = field);
+        self.cut_watches(false);
+    }
+
+    /// The answer about Gateway API that needs no objects: discovery, or a 404.
+    fn answer_for_crds(&self, path: &str) -> Option<Response<Chunks>> {
+        let path = path.strip_prefix("/apis/gateway.networking.k8s.io/")?;
+        let (version, rest) = path.split_once('/').unwrap_or((path, ""));
+        let store = self.0.borrow();
+        let mut served = store.crds.iter().filter(|(_, at)| **at == version).map(|(name, _)| name);
+        if rest.is_empty() {
+            let resources: Vec<_> = served.map(|name| json!({"name": name})).collect();
+            return Some(reply(200, &json!({"resources": resources})));
+        }
+        let is_served = served.any(|name| rest.split('/').any(|part| part == *name));
+        (!is_served).then(|| reply(404, &json!({})))
+    }
+
     pub fn set_lagging(&self, lagging: bool) {
         self.0.send_modify(|store| store.lagging = lagging);
     }
@@ -125,15 +157,16 @@ impl Server {
         let query = request.uri().query().unwrap_or_default();
         let parameter = |name| query.split('&').find_map(|pair| pair.strip_prefix(name));
         let path = request.uri().path();
-        let tail: Vec<_> = (path.split_once("/v1/").or_else(|| path.split_once("/v1alpha1/")))
-            .unwrap_or_default()
-            .1
-            .split('/')
-            .collect();
+        if let Some(answer) = self.answer_for_crds(path) {
+            return answer;
+        }
+        let after_version = path.split_once("/v1").and_then(|(_, rest)| rest.split_once('/'));
+        let tail: Vec<_> = after_version.unwrap_or_default().1.split('/').collect();
         let (prefix, name) = match tail[..] {
             [""] if path == "/readyz" => return reply(200, &json!("ok")),
             [""] => return reply(200, &json!({"resources": [{"name": "httpproxies"}]})),
             [plural] => (format!("{plural}/"), None),
+            ["gatewayclasses", ref rest @ ..] => ("gatewayclasses//".into(), rest.first()),
             ["namespaces", namespace, plural, ref rest @ ..] => {
                 (format!("{plural}/{namespace}/"), rest.first())
             }
@@ -186,10 +219,13 @@ impl Server {
         Response::new(stream::iter(lines).chain(stream::pending()).boxed())
     }
 
-    fn write(&self, prefix: &str, object: Value) -> Response<Chunks> {
+    fn write(&self, prefix: &str, mut object: Value) -> Response<Chunks> {
         let id = format!("{prefix}{}", object["metadata"]["name"].as_str().unwrap());
         if self.get(&id)["metadata"]["resourceVersion"] != object["metadata"]["resourceVersion"] {
             return reply(409, &json!({}));
+        }
+        if let Some(field) = self.0.borrow().pruned {
+            object["status"].as_object_mut().unwrap().remove(field);
         }
         self.0.send_modify(|store| {
             let object = store.record(&id, "MODIFIED", object);
