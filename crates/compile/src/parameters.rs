@@ -165,3 +165,70 @@ fn toleration(spec: &parameters::Toleration) -> Result<Toleration, ParameterErro
         seconds: spec.toleration_seconds,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_resources(requests: [&str; 2], limits: [&str; 2]) -> Spec {
+        let amounts = |texts: [&str; 2]| {
+            let [cpu, memory] = texts.map(|it| (!it.is_empty()).then(|| Quantity(it.into())));
+            Amounts { cpu, memory }
+        };
+        let resources =
+            parameters::Resources { requests: amounts(requests), limits: amounts(limits) };
+        Spec { resources, ..Spec::default() }
+    }
+
+    #[test]
+    fn quantities_are_read_as_kubernetes_does() {
+        let cores = [("2", 2000), ("0.5", 500), ("250m", 250), ("1e-4", 1), ("+1.", 1000)];
+        assert_eq!(cores.map(|it| quantity(it.0, 1000)), cores.map(|it| Some(it.1)));
+        let bytes = [("1.5Gi", 3 << 29), ("2G", 2_000_000_000), ("1E3", 1000), ("0", 0)];
+        assert_eq!(bytes.map(|it| quantity(it.0, 1)), bytes.map(|it| Some(it.1)));
+        for text in ["", "-1", "1GB", "1.2.3", "Mi", "8Ei", "1e99", "1 Gi"] {
+            assert_eq!(quantity(text, 1), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_gateway_overlays_its_class_field_by_field_and_defaults_give_way() {
+        let mut class = Spec { replicas: Some(3), ..with_resources(["", "2Gi"], ["4", ""]) };
+        class.service.load_balancer_class = "cloud".into();
+        class.node_selector.insert("pool".into(), "edge".into());
+        let mut own = with_resources(["", ""], ["50m", ""]);
+        own.service.kind = "ClusterIP".into();
+        let all = resolve(Some(&class), Some(&own)).unwrap();
+        assert_eq!((all.replicas, all.service.exposure), (Some(3), Exposure::ClusterIp));
+        assert_eq!((all.cpu_request, all.cpu_limit), (50, Some(50)));
+        assert_eq!((all.memory_request, all.memory_limit), (2 << 30, 2 << 30));
+        assert_eq!(all.node_selector, class.node_selector);
+    }
+
+    #[test]
+    fn a_fault_names_its_field_and_only_a_class_chooses_nodes() {
+        let service = |service| Spec { service, ..Spec::default() };
+        let ranges = ["10.0.0.0/33".into()].into();
+        for (spec, field) in [
+            (Spec { replicas: Some(-1), ..Spec::default() }, "replicas"),
+            (Spec { log_level: "loud".into(), ..Spec::default() }, "logLevel"),
+            (Spec { tolerations: [Default::default()].into(), ..Spec::default() }, "tolerations"),
+            (
+                Spec { node_selector: [("a".into(), "b".into())].into(), ..Spec::default() },
+                "nodeSelector",
+            ),
+            (with_resources(["", ""], ["", "100Mi"]), "resources.limits.memory"),
+            (with_resources(["2", ""], ["1", ""]), "resources.requests.cpu"),
+            (with_resources(["", "lots"], ["", ""]), "resources.requests.memory"),
+            (
+                service(parameters::Service {
+                    load_balancer_source_ranges: ranges,
+                    ..Default::default()
+                }),
+                "service.loadBalancerSourceRanges",
+            ),
+        ] {
+            assert_eq!(resolve(None, Some(&spec)).unwrap_err().field, field);
+        }
+    }
+}

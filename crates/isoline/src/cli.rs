@@ -37,6 +37,12 @@ enum Command {
     Cli(Box<watch::Args>),
     /// Print the version.
     Version,
+    /// Contour's. It only says what takes its place, whatever its flags.
+    #[command(hide = true, disable_help_flag = true)]
+    GatewayProvisioner {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        _flags: Vec<OsString>,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +59,11 @@ enum Error {
     Envoy(#[from] envoy::Error),
     #[error(transparent)]
     Watch(#[from] watch::Error),
+    #[error(
+        "there is no separate provisioner: `isoline serve` gives each Gateway of its class its own \
+         Envoys; docs/gateway-fleets.md has the steps from Contour's gateway-provisioner"
+    )]
+    GatewayProvisioner,
 }
 
 /// More threads would only cost memory: compiling has its own, and the rest is mostly waiting.
@@ -105,6 +116,7 @@ fn run(command: Command, verbosity: Verbosity) -> Result<(), Error> {
         Command::Certgen(args) => Ok(block_on(certgen::run(*args))??),
         Command::Envoy(command) => Ok(block_on(envoy::run(command))??),
         Command::Cli(args) => Ok(block_on(watch::run(*args))??),
+        Command::GatewayProvisioner { .. } => Err(Error::GatewayProvisioner),
         Command::Version => {
             _ = writeln!(io::stdout(), "version: {}", env!("CARGO_PKG_VERSION"));
             Ok(())
@@ -168,7 +180,12 @@ mod tests {
             let all = parsed(&format!("certgen {flags}")).unwrap();
             assert_eq!(all.subcommand_matches("certgen").unwrap().get_flag("pem"), on, "{flags}");
         }
-        for line in ["serve --no-insecure -dc file", "cli --no-delta cds a b --nack", "version"] {
+        for line in [
+            "serve --no-insecure -dc file",
+            "cli --no-delta cds a b --nack",
+            "version",
+            "gateway-provisioner --metrics-addr=:8080 --enable-leader-election",
+        ] {
             Cli::from_arg_matches(&parsed(line).unwrap()).unwrap();
         }
         assert!(parsed("serve --no-kubeconfig").is_err());

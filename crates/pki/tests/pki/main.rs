@@ -2,5 +2,6 @@
 #![cfg(test)]
 
 mod certgen;
+mod gateway;
 mod server;
 mod support;

@@ -73,14 +73,21 @@ pub fn connect(tls: &ServerTls, client: &Arc<ClientConfig>) -> Result<Connection
     connect_to("contour", tls, client)
 }
 
-/// Shakes hands until both ends are silent, and returns the server's end.
 pub fn connect_to(
     name: &'static str,
     tls: &ServerTls,
     client: &Arc<ClientConfig>,
 ) -> Result<Connection, rustls::Error> {
-    let mut client = ClientConnection::new(client.clone(), name.try_into().unwrap())?.into();
-    let mut server = ServerConnection::new(tls.current())?.into();
+    let client = ClientConnection::new(client.clone(), name.try_into().unwrap())?;
+    shake_hands(client, ServerConnection::new(tls.current())?)
+}
+
+/// Goes on until both ends are silent, and returns the server's end.
+pub fn shake_hands(
+    client: ClientConnection,
+    server: ServerConnection,
+) -> Result<Connection, rustls::Error> {
+    let (mut client, mut server) = (client.into(), server.into());
     while deliver(&mut client, &mut server)? | deliver(&mut server, &mut client)? {}
     assert!(!server.is_handshaking());
     Ok(server)
