@@ -76,6 +76,8 @@ pub enum Section {
     Envoy,
     /// The same, with TLS hosts.
     EnvoyTls,
+    /// Gateway API: memory under churn, `attachedRoutes`, and routes added one by one.
+    Gateway,
     /// The sizing table.
     Sizing,
     /// Twenty minutes of creating, changing and deleting.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// Measurements of one quantity.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,11 @@ impl Samples {
         sorted.sort_by(f64::total_cmp);
         let rank = (sorted.len() * percent).div_ceil(100).max(1);
         sorted.get(rank - 1).copied().context("nothing was measured")
+    }
+
+    pub fn mean(&self) -> Result<f64> {
+        ensure!(!self.0.is_empty(), "nothing was measured");
+        Ok(self.0.iter().sum::<f64>() / self.0.len() as f64)
     }
 
     pub fn median(&self) -> Result<f64> {
@@ -48,6 +53,7 @@ mod tests {
         let samples = Samples((1..=250).rev().map(f64::from).collect());
         assert_eq!(samples.min().unwrap(), 1.0);
         assert_eq!(samples.median().unwrap(), 125.0);
+        assert_eq!(samples.mean().unwrap(), 125.5);
         assert_eq!(samples.percentile(99).unwrap(), 248.0);
         assert_eq!(samples.max().unwrap(), 250.0);
     }
@@ -55,5 +61,6 @@ mod tests {
     #[test]
     fn no_samples_is_an_error_and_not_zero() {
         assert!(Samples::default().median().is_err());
+        assert!(Samples::default().mean().is_err());
     }
 }

@@ -9,7 +9,7 @@ use isoline_lab::{Isoline, Lab, Serve};
 
 use crate::api_relay::ApiRelay;
 use crate::fleet::{Fleet, Protocol, Type};
-use crate::generator::Style;
+use crate::generator::{Style, gateway};
 use crate::options::Options;
 use crate::procfs::{CpuClock, Memory};
 use crate::wait;
@@ -63,7 +63,11 @@ impl Subject {
             (_, Link::Relayed) => Some(ApiRelay::start(world.cluster()?, Duration::ZERO).await?),
             (_, Link::Throttled(gap)) => Some(ApiRelay::start(world.cluster()?, gap).await?),
         };
-        let command = serve(&world.lab, options.binary()).args(flags).replica(replica);
+        let mut command = serve(&world.lab, options.binary()).args(flags).replica(replica);
+        if world.style == Style::HttpRoute {
+            let file = world.lab.write("gateway.yaml", gateway::configuration())?;
+            command = command.arg("--config-path").arg(file);
+        }
         let command = match (&world.store, &relay) {
             (_, Some(relay)) => command.arg("--kubeconfig").arg(&relay.kubeconfig),
             (Store::Cluster { cluster, .. }, None) => command.cluster(cluster),
@@ -165,7 +169,7 @@ impl Subject {
             let held = fleet.held(kind);
             ensure!(held >= world.size(), "a simulated Envoy has only {held} of type {kind:?}");
         }
-        let keys = if world.style == Style::Proxy { 0 } else { world.size() };
+        let keys = if world.style.has_tls() { world.size() } else { 0 };
         ensure!(fleet.held(Type::Secret) >= keys, "a simulated Envoy lacks certificates");
         ensure!(fleet.held(Type::Routes) > 0, "a simulated Envoy has no route table");
         Ok((fleet, time_to_sync))

@@ -7,6 +7,7 @@ pub enum Kind {
     Secret,
     Proxy,
     Ingress,
+    Route,
 }
 
 impl Kind {
@@ -18,6 +19,7 @@ impl Kind {
             Self::Secret => ("/api/v1", "secrets"),
             Self::Proxy => ("/apis/projectcontour.io/v1", "httpproxies"),
             Self::Ingress => ("/apis/networking.k8s.io/v1", "ingresses"),
+            Self::Route => ("/apis/gateway.networking.k8s.io/v1", "httproutes"),
         };
         match namespace {
             Some(namespace) => format!("{group}/namespaces/{namespace}/{plural}"),

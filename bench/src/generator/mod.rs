@@ -12,6 +12,7 @@ mod kind;
 #[cfg(test)]
 mod tests;
 
+pub mod gateway;
 pub mod unrelated;
 
 pub use certificates::Keys;
@@ -28,6 +29,8 @@ pub enum Style {
     Proxy,
     /// An Ingress with a TLS Secret of its own.
     TlsIngress(Keys),
+    /// An HTTPRoute that serves plain HTTP.
+    HttpRoute,
 }
 
 impl Style {
@@ -36,11 +39,20 @@ impl Style {
         match self {
             Self::Proxy => &[Kind::Service, Kind::Slice, Kind::Proxy],
             Self::TlsIngress(_) => &[Kind::Service, Kind::Slice, Kind::Secret, Kind::Ingress],
+            Self::HttpRoute => &[Kind::Service, Kind::Slice, Kind::Route],
         }
     }
 
     pub fn route_kind(self) -> Kind {
-        if self == Self::Proxy { Kind::Proxy } else { Kind::Ingress }
+        match self {
+            Self::Proxy => Kind::Proxy,
+            Self::TlsIngress(_) => Kind::Ingress,
+            Self::HttpRoute => Kind::Route,
+        }
+    }
+
+    pub fn has_tls(self) -> bool {
+        matches!(self, Self::TlsIngress(_))
     }
 
     pub fn name(self) -> &'static str {
@@ -48,6 +60,7 @@ impl Style {
             Self::Proxy => "proxies",
             Self::TlsIngress(Keys::Ecdsa) => "ecdsa-ingresses",
             Self::TlsIngress(Keys::RsaChain) => "rsa-ingresses",
+            Self::HttpRoute => "httproutes",
         }
     }
 }
@@ -77,7 +90,7 @@ impl Host {
         match kind {
             Kind::Slice => format!("{}-{:05x}", self.app(), self.noise(0) & 0xf_ffff),
             Kind::Secret => format!("{}-tls", self.app()),
-            Kind::Service | Kind::Proxy | Kind::Ingress => self.app(),
+            Kind::Service | Kind::Proxy | Kind::Ingress | Kind::Route => self.app(),
         }
     }
 
@@ -86,7 +99,7 @@ impl Host {
     }
 
     pub fn url(&self) -> String {
-        let scheme = if self.style == Style::Proxy { "http" } else { "https" };
+        let scheme = if self.style.has_tls() { "https" } else { "http" };
         format!("{scheme}://{}{}", self.fqdn(), self.prefix)
     }
 
@@ -102,6 +115,7 @@ impl Host {
             Kind::Secret => self.secret()?,
             Kind::Proxy => self.proxy(),
             Kind::Ingress => self.ingress(),
+            Kind::Route => self.route(),
         })
     }
 
@@ -129,7 +143,7 @@ impl Host {
             json!({"service": {"name": self.name(Kind::Service), "port": {"number": 80}}});
         let path = json!({"path": self.prefix, "pathType": "Prefix", "backend": backend});
         let mut spec = json!({"rules": [{"host": self.fqdn(), "http": {"paths": [path]}}]});
-        if self.style != Style::Proxy {
+        if self.style.has_tls() {
             spec["tls"] = json!([{"hosts": [self.fqdn()], "secretName": self.name(Kind::Secret)}]);
         }
         json!({

@@ -9,6 +9,7 @@ mod backlog;
 mod churn;
 mod endpoints;
 mod envoy_move;
+mod gateway;
 mod growth;
 mod idle;
 mod layouts;
@@ -72,6 +73,7 @@ pub async fn run(
         Section::Backlog => backlog::run(lab, options, report).await,
         Section::Envoy => layouts::plain(lab, options, report).await,
         Section::EnvoyTls => layouts::tls(lab, options, report).await,
+        Section::Gateway => gateway::run(lab, options, report).await,
         Section::Sizing => sizing::run(lab, options, report).await,
         Section::Soak => soak::run(lab, options, report).await,
     }
@@ -83,6 +85,7 @@ fn need_for_isoline(section: Section) -> Option<&'static str> {
         Section::Peers => Some("the bytes that Isoline sends on delta ADS"),
         Section::Backlog => Some("Isoline's count of pending status writes"),
         Section::Files | Section::Sizing => Some("Isoline's `--from`"),
+        Section::Gateway => Some("Isoline's sharded layout and its count of pending status writes"),
         _ => None,
     }
 }

@@ -15,9 +15,9 @@ use crate::wait;
 use crate::world::Writer;
 
 /// A round takes longer where the machine cannot keep up.
-const ROUND: Duration = Duration::from_secs(1);
+pub const ROUND: Duration = Duration::from_secs(1);
 /// In each round this many hosts are created, as many deleted, and as many get another route.
-const TURNOVER: usize = 10;
+pub const TURNOVER: usize = 10;
 const PODS_PER_TURN: usize = 3;
 
 const TABLE: &str = "Creating, changing and deleting";
@@ -43,7 +43,7 @@ pub async fn run(lab: &Lab, options: &Options, report: &mut Report) -> Result<()
     let (started, mut turns) = (Instant::now(), 0);
     while started.elapsed().as_secs() < options.soak_seconds as u64 {
         let next = Instant::now() + ROUND;
-        round(&mut stage, &mut writer, &mut random).await?;
+        round(&mut stage, options.hosts, &mut writer, &mut random).await?;
         turns += TURNOVER;
         tokio::time::sleep_until(next.into()).await;
         let resident = stage.subject.memory()?.resident;
@@ -73,16 +73,17 @@ pub async fn run(lab: &Lab, options: &Options, report: &mut Report) -> Result<()
 }
 
 /// The oldest hosts go, and those that come have new names, so nothing that leaks is reused.
-async fn round(
+pub(super) async fn round(
     stage: &mut Stage<'_>,
+    hosts: usize,
     writer: &mut Writer,
     random: &mut fastrand::Rng,
 ) -> Result<()> {
-    let Stage { world, fleet, options, .. } = stage;
+    let Stage { world, fleet, .. } = stage;
     for turn in 1..=TURNOVER {
-        writer.delete_host(world.host(world.size() - options.hosts)).await?;
+        writer.delete_host(world.host(world.size() - hosts)).await?;
         writer.create_host(&world.add_host()).await?;
-        let living = world.size() - options.hosts..world.size();
+        let living = world.size() - hosts..world.size();
         for _ in 0..PODS_PER_TURN {
             let change = world.replace_pod(random.usize(living.clone()));
             world.write(&change).await?;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use isoline_lab::{Cluster, Lab};
+use isoline_lab::{Cluster, GatewayCrds, Lab};
 use serde_json::{Value, json};
 
 mod cache;
@@ -18,7 +18,7 @@ pub use load::list;
 pub use writer::{Writer, write_each};
 
 use crate::fleet::Type;
-use crate::generator::{HOSTS_PER_NAMESPACE, Host, Kind, Style, spare_address};
+use crate::generator::{HOSTS_PER_NAMESPACE, Host, Kind, Style, gateway, spare_address};
 use crate::options::Options;
 use crate::report::grouped;
 
@@ -55,6 +55,19 @@ impl World {
         let mut world = Self::without_objects(lab, style, size)?;
         let cluster =
             cache::open(lab, &options.isoline, style, size, world._scratch.path()).await?;
+        world.store = Store::Cluster { writer: Writer::new(&cluster), cluster: cluster.into() };
+        Ok(world)
+    }
+
+    /// Starts a cluster that has a Gateway for HTTPRoutes, and no host yet.
+    pub async fn with_gateway(lab: &Lab) -> Result<Self> {
+        let mut world = Self::without_objects(lab, Style::HttpRoute, 0)?;
+        let cluster = lab.cluster_with(&world._scratch.path().join("etcd"), &[]).await?;
+        cluster.install_crds().await?;
+        cluster.install_gateway_crds(GatewayCrds::Standard).await?;
+        for object in gateway::objects() {
+            cluster.apply(&object.to_string()).await?;
+        }
         world.store = Store::Cluster { writer: Writer::new(&cluster), cluster: cluster.into() };
         Ok(world)
     }

@@ -48,9 +48,13 @@ impl Writer {
 
     pub async fn delete_host(&mut self, host: &Host) -> Result<()> {
         for &kind in host.style.kinds().iter().rev() {
-            self.send("DELETE", &path_of(host, kind), String::new()).await?;
+            self.delete(host, kind).await?;
         }
         Ok(())
+    }
+
+    pub async fn delete(&mut self, host: &Host, kind: Kind) -> Result<()> {
+        self.send("DELETE", &path_of(host, kind), String::new()).await
     }
 
     /// Makes a slice's pods, or a route object's spec, what `host` now says.
