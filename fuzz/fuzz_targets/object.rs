@@ -50,9 +50,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 /// The compiler finds a fault's rule by its index, and trusts a rule that has no fault.
 fn check_route(route: &Route) {
     let rules = route.rules.unpack();
-    // The last resort when a specification that was cut down to its schema still cannot be read.
+    // Serde's own complaint would mean that the schema lets through what the types cannot hold.
     assert!(
-        route.faults.iter().all(|it| &*it.path != "spec" || !it.message.starts_with("invalid"))
+        route.faults.iter().all(|it| &*it.path != "spec" || !it.message.contains(", expected"))
     );
     for (index, rule) in rules.iter().enumerate() {
         if route.faults.iter().all(|fault| fault.index_in("spec.rules") != Some(index)) {
