@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use isoline_base::Str;
 use isoline_resource::{Body, Change, ResourceId};
 use parking_lot::Mutex;
 
@@ -16,6 +17,7 @@ type Callback = Arc<dyn Fn() + Send + Sync>;
 pub struct Cache(Arc<Inner>);
 
 struct Inner {
+    gateway: Option<Str>,
     hub: Mutex<Hub>,
     ledger: Ledger,
     born: Instant,
@@ -23,11 +25,26 @@ struct Inner {
 }
 
 impl Cache {
-    /// An empty cache.
+    /// An empty cache for the default gateway.
     pub fn new() -> Self {
+        Self::of(None)
+    }
+
+    /// An empty cache for the provisioned gateway with this UID.
+    pub fn of_gateway(uid: Str) -> Self {
+        Self::of(Some(uid))
+    }
+
+    /// The UID of its gateway, unless that is the default one.
+    pub fn gateway(&self) -> Option<&Str> {
+        self.0.gateway.as_ref()
+    }
+
+    fn of(gateway: Option<Str>) -> Self {
         // An Envoy may repeat a nonce of another replica, which must not pass for one of ours.
         let first_nonce = RandomState::new().hash_one(()) >> 2;
         Self(Arc::new(Inner {
+            gateway,
             hub: Mutex::new(Hub::new(first_nonce)),
             ledger: Ledger::default(),
             born: Instant::now(),
@@ -101,7 +118,7 @@ impl Cache {
         let effects = hub.take_effects();
         drop(hub);
         effects.wakers.into_iter().for_each(|waker| waker.wake());
-        effects.events.iter().for_each(log);
+        effects.events.iter().for_each(|event| log(self.0.gateway.as_deref(), event));
         if effects.rejections_changed {
             let callback = self.0.on_rejections.lock().clone();
             if let Some(callback) = callback {
@@ -118,16 +135,16 @@ impl Default for Cache {
     }
 }
 
-fn log(event: &Event) {
+fn log(gateway: Option<&str>, event: &Event) {
     match event {
         Event::Rejected { node, rejection: Rejection { id, message } } => {
-            tracing::warn!(envoy = ?node, resource = %id, reason = ?message, "Envoy rejected a resource");
+            tracing::warn!(gateway, envoy = ?node, resource = %id, reason = ?message, "Envoy rejected a resource");
         }
         Event::RejectedUnnamed { node, kind, message } => {
-            tracing::warn!(envoy = ?node, %kind, reason = ?message, "Envoy rejected a response and named no resource");
+            tracing::warn!(gateway, envoy = ?node, %kind, reason = ?message, "Envoy rejected a response and named no resource");
         }
         Event::Stuck { node, cluster, others } => {
-            tracing::warn!(envoy = ?node, %cluster, others, "a cluster does not finish warming; its routes no longer wait");
+            tracing::warn!(gateway, envoy = ?node, %cluster, others, "a cluster does not finish warming; its routes no longer wait");
         }
     }
 }

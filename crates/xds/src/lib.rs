@@ -8,13 +8,17 @@
 //! `protocol` is a state machine with no I/O and no clock. [`Cache`] puts one lock around it.
 //! Whatever costs time in proportion to bytes (hashing, parsing, encoding) happens outside that
 //! lock.
+//!
+//! Each gateway has a cache of its own in [`Gateways`], and a connection sees exactly one.
 
 mod cache;
+mod gateways;
 mod protocol;
 mod server;
 mod wire;
 
 pub use cache::Cache;
+pub use gateways::Gateways;
 pub use protocol::{Rejection, Version};
-pub use server::{Client, Fleet, Limits, Options, Requirements, Server, TlsSource, ZoneSource};
+pub use server::{Client, Fleet, GatewayTls, Limits, Options, Requirements, Server, TlsSource, ZoneSource};
 pub use wire::{Deframer, WireError, check_requests};

@@ -1,5 +1,6 @@
 //! One client connection, from the handshake to GOAWAY.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -11,18 +12,18 @@ use h2::server::SendResponse;
 use isoline_base::{Place, Str};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
-use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
 use super::driver::{Driver, Http2};
 use super::fleet::{Link, Membership};
+use super::identity::{self, Identity, Io, Unidentified};
 use super::socket::{Socket, Valve};
 use super::status::{Refusal, response_head, trailers};
 use super::stream::Stream;
-use super::{Server, keepalive};
-use crate::Cache;
+use super::{Limits, Server, keepalive};
+use crate::gateways::{Gateway, MOST_CONNECTIONS};
 use crate::protocol::{Build, PeerId, Shape};
 use crate::wire::shape_of;
 
@@ -36,8 +37,8 @@ const RESETS_BEFORE_ACCEPT: usize = 65_536;
 
 #[derive(Debug, thiserror::Error)]
 enum HandshakeError {
-    #[error("TLS: {0}")]
-    Tls(#[from] std::io::Error),
+    #[error(transparent)]
+    Identity(#[from] Unidentified),
     #[error("HTTP/2: {0}")]
     Http2(#[from] h2::Error),
     #[error("timed out")]
@@ -47,7 +48,8 @@ enum HandshakeError {
 /// What the streams of a connection share.
 pub struct Connection {
     pub server: Arc<Server>,
-    pub cache: Cache,
+    /// The only one that they can see.
+    pub gateway: Arc<Gateway>,
     pub peer: PeerId,
     pub streams: Arc<AtomicUsize>,
     pub sent: AtomicU64,
@@ -66,39 +68,78 @@ pub async fn run(
     let valve = Arc::new(Valve::default());
     // A readiness probe connects and leaves without a word, which is not worth a warning.
     let opened = timeout(server.options.handshake_timeout, async {
-        match socket.peek(&mut [0]).await {
-            Ok(1..) => handshake(&server, socket, valve.clone()).await.map(Some),
+        let mut first = [0];
+        match socket.peek(&mut first).await {
+            Ok(1..) => handshake(&server, socket, first[0], valve.clone()).await.map(Some),
             _ => Ok(None),
         }
     });
     let Some(opened) = shed.run_until_cancelled(opened).await else { return };
-    match opened.unwrap_or(Err(HandshakeError::TimedOut)) {
-        Ok(Some((http2, cache))) => {
-            let connection = Connection::new(server, cache, address, shed);
-            connection.serve(http2, valve).await;
-        }
-        Ok(None) => {}
-        Err(error) => tracing::warn!(client = %address, %error, "xDS handshake failed"),
+    let (http2, identity) = match opened.unwrap_or(Err(HandshakeError::TimedOut)) {
+        Ok(Some(opened)) => opened,
+        Ok(None) => return,
+        Err(error) => return tracing::warn!(client = %address, %error, "xDS handshake failed"),
+    };
+    let (gateway, _place) = match &identity {
+        Identity::Default => (server.gateways.of_default(), None),
+        Identity::Provisioned(uid) => match resolve(&server, uid) {
+            Ok(found) => found,
+            Err(reason) => {
+                let connections = server.metrics.turned_away.inc() + 1;
+                if server.turned_away_log.admits(Instant::now()) {
+                    tracing::warn!(gateway = %uid, client = %address, %reason, connections, "refused an Envoy");
+                }
+                let refusing = timeout(server.options.handshake_timeout, turn_away(http2, valve, reason));
+                shed.run_until_cancelled(refusing).await;
+                return;
+            }
+        },
+    };
+    Connection::new(server, gateway, address, shed).serve(http2, valve).await;
+}
+
+/// A provisioned gateway, and one of its places for a connection.
+fn resolve(
+    server: &Server,
+    uid: &Str,
+) -> Result<(Arc<Gateway>, Option<OwnedSemaphorePermit>), Refusal> {
+    let gateway = server.gateways.find(uid).ok_or(Refusal::UnknownGateway)?;
+    let place = gateway.places.clone().map(|places| places.try_acquire_owned()).transpose();
+    Ok((gateway, place.map_err(|_| Refusal::TooManyConnections(MOST_CONNECTIONS))?))
+}
+
+/// Says why on each stream, and sends GOAWAY, so that the next try is resolved anew and may reach
+/// another replica.
+async fn turn_away(mut http2: Http2<Io>, valve: Arc<Valve>, refusal: Refusal) {
+    loop {
+        let accepted = poll_fn(|cx| {
+            valve.begin_round(true);
+            valve.uncork();
+            http2.poll_accept(cx)
+        });
+        let Some(Ok((_, mut respond))) = accepted.await else { return };
+        http2.graceful_shutdown();
+        let mut head = response_head();
+        head.headers_mut().extend(trailers(Some(&refusal)));
+        respond.send_response(head, true).ok();
     }
 }
 
 async fn handshake(
     server: &Server,
     socket: TcpStream,
+    first_byte: u8,
     valve: Arc<Valve>,
-) -> Result<(Http2<impl AsyncRead + AsyncWrite + Unpin + use<>>, Cache), HandshakeError> {
+) -> Result<(Http2<Io>, Identity), HandshakeError> {
     // This fails only on a dead socket, which the handshake goes on to report.
     socket.set_nodelay(true).ok();
-    let (io, cache) = match &server.options.tls {
-        Some(config) => {
-            let tls = TlsAcceptor::from(config()).accept(socket).await?;
-            let cache = server.resolve(Some(tls.get_ref().1));
-            (Either::Left(tls), cache)
-        }
-        None => (Either::Right(socket), server.resolve(None)),
+    let (io, identity) = identity::establish(&server.options, socket, first_byte).await?;
+    let limits = match identity {
+        Identity::Default => server.options.limits,
+        Identity::Provisioned(_) => server.options.gateway_limits,
     };
     // HTTP/2's own limit is higher than ours, at which a client is told why.
-    let streams = server.options.limits.streams.saturating_add(1024);
+    let streams = limits.streams.saturating_add(1024);
     let http2 = h2::server::Builder::new()
         .initial_window_size(RECEIVE_WINDOW)
         .initial_connection_window_size(RECEIVE_WINDOW)
@@ -108,21 +149,21 @@ async fn handshake(
         .max_pending_accept_reset_streams(RESETS_BEFORE_ACCEPT)
         .handshake(Socket::new(io, valve))
         .await?;
-    Ok((http2, cache))
+    Ok((http2, identity))
 }
 
 impl Connection {
     fn new(
         server: Arc<Server>,
-        cache: Cache,
+        gateway: Arc<Gateway>,
         address: SocketAddr,
         shed: CancellationToken,
     ) -> Arc<Self> {
         server.metrics.connections.inc();
         Arc::new(Self {
-            peer: cache.with(|hub| hub.connect()),
+            peer: gateway.cache.with(|hub| hub.connect()),
             server,
-            cache,
+            gateway,
             streams: Arc::default(),
             sent: AtomicU64::new(0),
             address,
@@ -131,16 +172,31 @@ impl Connection {
         })
     }
 
+    pub fn limits(&self) -> Limits {
+        let options = &self.server.options;
+        if self.uid().is_some() { options.gateway_limits } else { options.limits }
+    }
+
+    /// That of a provisioned gateway.
+    fn uid(&self) -> Option<&str> {
+        self.gateway.cache.gateway().map(|uid| &**uid)
+    }
+
     /// Where this connection's Envoy runs. Its first claim holds for all its streams, since the
     /// versions that it has been sent depend on it.
     pub fn introduce(&self, node: &Str, claimed: &Place, shape: Shape) -> Place {
         let (place, _) = self.introduced.get_or_init(|| {
             let lookup = || self.server.options.zone_of_node.as_ref()?(claimed.node.as_ref()?);
             let zone = claimed.zone.clone().or_else(lookup);
-            // Only separate streams spill over into further connections.
-            let address = (!shape.is_aggregated()).then(|| self.address.ip());
+            let (listed_zone, address) = match self.uid() {
+                // Only separate streams spill over into further connections.
+                None => (zone.clone(), (!shape.is_aggregated()).then(|| self.address.ip())),
+                // A tenant must not make up zones for the metrics and the Lease that all share, nor
+                // pass for a part of another's Envoy.
+                Some(_) => (lookup(), None),
+            };
             let link = Link { streams: self.streams.clone(), shed: self.shed.clone() };
-            let membership = self.server.fleet.join(node, zone.clone(), address, link);
+            let membership = self.server.fleet.join(node, listed_zone, address, link);
             (Place { zone, node: claimed.node.clone() }, membership)
         });
         place.clone()
@@ -165,6 +221,7 @@ impl Connection {
                 return;
             }
             () = self.shed.cancelled() => {}
+            () = self.gateway.closed.cancelled() => self.shed.cancel(),
         }
         driver.end();
         timeout(options.drain_timeout, driver.run()).await.ok();
@@ -176,7 +233,7 @@ impl Connection {
         request: http::Request<RecvStream>,
         mut respond: SendResponse<Bytes>,
     ) -> Option<Box<Stream>> {
-        let limit = self.server.options.limits.streams;
+        let limit = self.limits().streams;
         let shape = match shape_of(request.uri().path()) {
             None => Err(Refusal::UnknownMethod),
             Some(_) if self.streams.load(Ordering::Relaxed) >= limit => {
@@ -199,7 +256,7 @@ impl Connection {
         let Some(reason) = options.requirements.objection(build, shape) else { return Ok(()) };
         let streams = metrics.unfit.inc() + 1;
         if unfit_log.admits(Instant::now()) {
-            tracing::warn!(envoy = ?node, client = %self.address, %reason, streams, "refused an Envoy");
+            tracing::warn!(gateway = self.uid(), envoy = ?node, client = %self.address, %reason, streams, "refused an Envoy");
         }
         Err(Refusal::Unfit(reason.into()))
     }
@@ -207,14 +264,14 @@ impl Connection {
     pub fn report(&self, refusal: &Refusal) {
         self.server.metrics.refused.inc();
         if !matches!(refusal, Refusal::Unfit(_)) {
-            tracing::warn!(client = %self.address, reason = %refusal, "refused an xDS stream");
+            tracing::warn!(gateway = self.uid(), client = %self.address, reason = %refusal, "refused an xDS stream");
         }
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.cache.with(|hub| hub.disconnect(self.peer));
+        self.gateway.cache.with(|hub| hub.disconnect(self.peer));
         self.server.metrics.connections.dec();
     }
 }

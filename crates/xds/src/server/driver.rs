@@ -69,7 +69,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Driver<T> {
 
     fn round(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), h2::Error>> {
         self.turns.begin();
-        let gate = &self.connection.server.gate;
+        let gate = &self.connection.gateway.gate;
         self.valve.begin_round(self.pass.allows_reading(gate, self.large_requests > 0, cx));
         let mut closed = self.poll_http2(cx);
         if self.valve.uncork() && closed.is_pending() {

@@ -13,7 +13,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Sleep, sleep, timeout};
 
-/// Shared by the connections of a server.
+/// Shared by the connections of a gateway.
 #[derive(Clone)]
 pub struct Gate {
     places: Arc<Semaphore>,

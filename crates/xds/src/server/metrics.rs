@@ -25,6 +25,8 @@ const SECONDS: [f64; 16] = [
 
 pub struct Metrics {
     pub connections: Gauge,
+    pub gateways: Gauge,
+    pub turned_away: Counter,
     pub refused: Counter,
     pub unfit: Counter,
     propagation: [Histogram; ResourceType::COUNT],
@@ -49,11 +51,17 @@ impl Metrics {
         registry.register("stuck_clusters", help, stuck.clone());
         let help = "Streams refused because their Envoy cannot use what is served";
         registry.register("unfit_streams", help, unfit.clone());
+        let (gateways, turned_away) = (Gauge::default(), Counter::default());
+        registry.register("gateways", "Provisioned gateways that are served", gateways.clone());
+        let help = "Connections whose gateway is not served here, or has too many";
+        registry.register("turned_away", help, turned_away.clone());
         let times = Family::<Label, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
         let help = "Time from the event behind a change to an Envoy's ACK";
         registry.register("propagation_seconds", help, times.clone());
         Self {
             connections,
+            gateways,
+            turned_away,
             refused,
             unfit,
             propagation: std::array::from_fn(|at| times.get_or_create(&type_label(at)).clone()),

@@ -4,6 +4,7 @@ mod connection;
 mod driver;
 mod fleet;
 mod gate;
+mod identity;
 mod keepalive;
 mod metrics;
 mod port;
@@ -23,9 +24,10 @@ use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
-use crate::Cache;
+use crate::Gateways;
 pub use fleet::{Client, Fleet};
-use gate::Gate;
+pub(crate) use gate::Gate;
+pub use identity::GatewayTls;
 use metrics::Metrics;
 use port::Port;
 pub use requirements::Requirements;
@@ -43,12 +45,17 @@ pub type ZoneSource = Arc<dyn Fn(&str) -> Option<Str> + Send + Sync>;
 /// How a [`Server`] treats its clients.
 #[derive(Clone)]
 pub struct Options {
-    /// Asked once for each connection. It should offer `h2` by ALPN. `None` serves plain text.
+    /// Asked once for each connection to the default gateway. It should offer `h2` by ALPN. `None`
+    /// serves that gateway in plain text.
     pub tls: Option<TlsSource>,
+    /// `None` serves no other gateway.
+    pub gateway_tls: Option<GatewayTls>,
     /// Asked once for each connection whose Envoy names its Node but no zone.
     pub zone_of_node: Option<ZoneSource>,
-    /// What a client may ask for.
+    /// What a client of the default gateway may ask for.
     pub limits: Limits,
+    /// The same for a provisioned gateway, whose certificate is in the hands of its tenant.
+    pub gateway_limits: Limits,
     /// What an Envoy must be able to do, or be refused.
     pub requirements: Requirements,
     /// The time allowed for the TLS and HTTP/2 handshakes together.
@@ -65,8 +72,10 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             tls: None,
+            gateway_tls: None,
             zone_of_node: None,
             limits: Limits::default(),
+            gateway_limits: Limits { request_bytes: 16 << 20, streams: 16, names: 200_000 },
             requirements: Requirements::default(),
             handshake_timeout: Duration::from_secs(10),
             ping_interval: Duration::from_secs(5),
@@ -93,26 +102,26 @@ impl Default for Limits {
     }
 }
 
-/// Serves every xDS variant from a [`Cache`].
+/// Serves every xDS variant from the caches of [`Gateways`].
 pub struct Server {
-    cache: Cache,
+    gateways: Gateways,
     options: Options,
     metrics: Metrics,
     fleet: Fleet,
-    gate: Gate,
     unfit_log: Throttle,
+    turned_away_log: Throttle,
 }
 
 impl Server {
-    /// A server for `cache`, with its metrics in `registry`.
-    pub fn new(cache: Cache, options: Options, registry: &mut Registry) -> Self {
+    /// A server for `gateways`, with its metrics in `registry`.
+    pub fn new(gateways: Gateways, options: Options, registry: &mut Registry) -> Self {
         Self {
-            cache,
+            gateways,
             options,
             metrics: Metrics::register(registry),
             fleet: Fleet::register(registry),
-            gate: Gate::default(),
             unfit_log: Throttle::default(),
+            turned_away_log: Throttle::default(),
         }
     }
 
@@ -123,7 +132,7 @@ impl Server {
 
     /// Serves until `shutdown`, then sends GOAWAY, ends every stream with OK and returns.
     ///
-    /// The cache must be complete: a name that it lacks is answered as missing.
+    /// The default cache must be complete: a name that it lacks is answered as missing.
     pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) {
         let server = Arc::new(self);
         let mut port = Port::new(listener, server.fleet());
@@ -131,11 +140,11 @@ impl Server {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // The protocol's clock has stood still since the cache was made.
-        server.cache.tick();
+        server.tick();
         loop {
             tokio::select! {
                 () = shutdown.cancelled() => break,
-                _ = ticks.tick() => server.metrics.set_stuck(server.cache.tick()),
+                _ = ticks.tick() => server.tick(),
                 Some(_) = connections.join_next() => {}
                 (socket, address) = port.accept() => {
                     // A token of its own, so that one connection can be shed.
@@ -148,9 +157,10 @@ impl Server {
         connections.join_all().await;
     }
 
-    /// The cache of the gateway that a client belongs to. Its connection sees no other.
-    fn resolve(&self, _client: Option<&rustls::ServerConnection>) -> Cache {
-        self.cache.clone()
+    fn tick(&self) {
+        let (gateways, stuck) = self.gateways.tick();
+        self.metrics.gateways.set(gateways as i64);
+        self.metrics.set_stuck(stuck);
     }
 }
 

@@ -10,6 +10,7 @@ const INVALID_ARGUMENT: u16 = 3;
 const RESOURCE_EXHAUSTED: u16 = 8;
 const FAILED_PRECONDITION: u16 = 9;
 const UNIMPLEMENTED: u16 = 12;
+const UNAVAILABLE: u16 = 14;
 
 /// Why a stream is ended with an error. No message repeats what the client sent.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +27,10 @@ pub enum Refusal {
     TooManyNames(usize),
     #[error("{0}")]
     Unfit(Box<str>),
+    #[error("this replica does not serve the certificate's Gateway, or not yet")]
+    UnknownGateway,
+    #[error("a Gateway may have at most {0} connections to a replica")]
+    TooManyConnections(usize),
 }
 
 impl Refusal {
@@ -34,9 +39,11 @@ impl Refusal {
             Self::Wire(WireError::Malformed | WireError::WrongType) => INVALID_ARGUMENT,
             Self::Wire(WireError::Compressed) | Self::UnknownMethod => UNIMPLEMENTED,
             Self::Wire(WireError::TooLarge { .. } | WireError::TooManyNames(_))
+            | Self::TooManyConnections(_)
             | Self::TooManyStreams(_)
             | Self::TooManyNames(_) => RESOURCE_EXHAUSTED,
             Self::Unfit(_) => FAILED_PRECONDITION,
+            Self::UnknownGateway => UNAVAILABLE,
         }
     }
 }

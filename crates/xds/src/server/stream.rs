@@ -45,11 +45,11 @@ impl Stream {
         receive: RecvStream,
         send: SendStream<Bytes>,
     ) -> Box<Self> {
-        let limits = connection.server.options.limits;
+        let limits = connection.limits();
         connection.streams.fetch_add(1, Ordering::Relaxed);
         connection.server.metrics.streams(shape).inc();
         Box::new(Self {
-            id: connection.cache.with(|hub| hub.open(connection.peer, shape)),
+            id: connection.gateway.cache.with(|hub| hub.open(connection.peer, shape)),
             connection,
             shape,
             receive,
@@ -110,8 +110,8 @@ impl Stream {
     }
 
     fn consume(&mut self, mut chunk: &[u8]) -> Result<(), Refusal> {
-        let Connection { server, cache, .. } = &*self.connection;
-        let limit = server.options.limits.names;
+        let (server, cache) = (&self.connection.server, &self.connection.gateway.cache);
+        let limit = self.connection.limits().names;
         while let Some(mut request) = self.reader.next(&mut chunk)? {
             if let Some(node) = &request.node {
                 request.build.map_or(Ok(()), |it| self.connection.admit(node, it, self.shape))?;
@@ -137,7 +137,7 @@ impl Stream {
     fn poll_responses(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Gone>> {
         loop {
             ready!(self.poll_flush(cx))?;
-            let Connection { server, cache, .. } = &*self.connection;
+            let (server, cache) = (&self.connection.server, &self.connection.gateway.cache);
             if self.asked_for_secrets && !self.ending && self.outbox.can_be_overtaken() {
                 self.asked_for_secrets = false;
                 self.outbox.overtake(cache.with(|hub| hub.poll_secrets(self.id)));
@@ -179,7 +179,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        self.connection.cache.with(|hub| hub.close(self.id));
+        self.connection.gateway.cache.with(|hub| hub.close(self.id));
         self.connection.streams.fetch_sub(1, Ordering::Relaxed);
         self.connection.server.metrics.streams(self.shape).dec();
     }

@@ -4,6 +4,7 @@ mod client;
 mod connections;
 mod fleet;
 mod footprint;
+mod gateways;
 mod requirements;
 mod streams;
 
@@ -16,10 +17,11 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::protocol::tests::rig::changes;
-use crate::{Cache, Fleet, Options, Server};
+use crate::{Cache, Fleet, Gateways, Options, Server};
 use client::Client;
 
 struct Running {
+    gateways: Gateways,
     cache: Cache,
     fleet: Fleet,
     address: SocketAddr,
@@ -30,14 +32,15 @@ struct Running {
 
 impl Running {
     async fn start(options: Options, resources: &str) -> Self {
-        let (cache, mut registry) = (Cache::new(), Registry::default());
+        let (gateways, mut registry) = (Gateways::default(), Registry::default());
+        let cache = gateways.default_cache().clone();
         cache.publish(changes(resources));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, shutdown) = (listener.local_addr().unwrap(), CancellationToken::new());
-        let server = Server::new(cache.clone(), options, &mut registry);
+        let server = Server::new(gateways.clone(), options, &mut registry);
         let fleet = server.fleet();
         let task = tokio::spawn(server.serve(listener, shutdown.clone()));
-        Self { cache, fleet, address, registry, shutdown, task }
+        Self { gateways, cache, fleet, address, registry, shutdown, task }
     }
 
     async fn socket(&self) -> TcpStream {
