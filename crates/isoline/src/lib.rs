@@ -1,9 +1,9 @@
 //! The command line, and the wiring between Isoline's crates.
 //!
 //! ```text
-//! source ─▶ Intake ─┬─▶ inbox ─▶ Pipeline (one thread) ─┬─▶ cache ─▶ xDS server
-//!                   │                                   └─▶ status writer
-//!                   └─▶ endpoint lane (the source's own thread) ─▶ cache
+//! source ─▶ Intake ─┬─▶ inbox ─▶ Pipeline (one thread) ─┬─▶ caches ─▶ xDS server
+//!                   │                                   └─▶ status writer, provisioner
+//!                   └─▶ endpoint lane (the source's own thread) ─▶ caches
 //! ```
 
 mod admin;

@@ -17,7 +17,8 @@ type Callback = Arc<dyn Fn() + Send + Sync>;
 pub struct Cache(Arc<Inner>);
 
 struct Inner {
-    gateway: Option<Str>,
+    /// The UID and the name of a provisioned gateway.
+    gateway: Option<(Str, Str)>,
     hub: Mutex<Hub>,
     ledger: Ledger,
     born: Instant,
@@ -30,17 +31,22 @@ impl Cache {
         Self::of(None)
     }
 
-    /// An empty cache for the provisioned gateway with this UID.
-    pub fn of_gateway(uid: Str) -> Self {
-        Self::of(Some(uid))
+    /// An empty cache for the provisioned gateway with this UID. `name` is for people.
+    pub fn of_gateway(uid: Str, name: Str) -> Self {
+        Self::of(Some((uid, name)))
     }
 
     /// The UID of its gateway, unless that is the default one.
-    pub fn gateway(&self) -> Option<&Str> {
-        self.0.gateway.as_ref()
+    pub fn uid(&self) -> Option<&Str> {
+        self.0.gateway.as_ref().map(|(uid, _)| uid)
     }
 
-    fn of(gateway: Option<Str>) -> Self {
+    /// The name of its gateway, unless that is the default one.
+    pub fn name(&self) -> Option<&str> {
+        self.0.gateway.as_ref().map(|(_, name)| &**name)
+    }
+
+    fn of(gateway: Option<(Str, Str)>) -> Self {
         // An Envoy may repeat a nonce of another replica, which must not pass for one of ours.
         let first_nonce = RandomState::new().hash_one(()) >> 2;
         Self(Arc::new(Inner {
@@ -118,7 +124,7 @@ impl Cache {
         let effects = hub.take_effects();
         drop(hub);
         effects.wakers.into_iter().for_each(|waker| waker.wake());
-        effects.events.iter().for_each(|event| log(self.0.gateway.as_deref(), event));
+        effects.events.iter().for_each(|event| log(self.name(), event));
         if effects.rejections_changed {
             let callback = self.0.on_rejections.lock().clone();
             if let Some(callback) = callback {

@@ -50,7 +50,7 @@ impl Gateways {
     /// Starts serving a cache from [`Cache::of_gateway`], which must be complete, to the clients
     /// that prove its UID.
     pub fn open(&self, cache: Cache) {
-        let Some(uid) = cache.gateway().cloned() else { return };
+        let Some(uid) = cache.uid().cloned() else { return };
         // The protocol's clock has stood still while nobody served it.
         cache.tick();
         let places = Some(Arc::new(Semaphore::new(MOST_CONNECTIONS)));
@@ -74,13 +74,13 @@ impl Gateways {
     /// The caches of the provisioned gateways that are served, sorted by UID.
     pub fn provisioned(&self) -> Vec<Cache> {
         let mut caches = self.unsorted();
-        caches.sort_unstable_by(|a, b| a.gateway().cmp(&b.gateway()));
+        caches.sort_unstable_by(|a, b| a.uid().cmp(&b.uid()));
         caches
     }
 
     /// What the Envoys of each provisioned gateway reject, if anything, sorted by UID.
     pub fn provisioned_rejections(&self) -> Vec<(Str, Vec<Rejection>)> {
-        let of = |cache: Cache| Some((cache.gateway()?.clone(), cache.rejections()));
+        let of = |cache: Cache| Some((cache.uid()?.clone(), cache.rejections()));
         let mut all: Vec<_> =
             self.unsorted().into_iter().filter_map(of).filter(|(_, it)| !it.is_empty()).collect();
         all.sort_unstable_by(|a, b| a.0.cmp(&b.0));

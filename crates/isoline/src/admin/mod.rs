@@ -15,7 +15,7 @@ use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use isoline_xds::Cache;
+use isoline_xds::Gateways;
 use prometheus_client::encoding::prometheus_text;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -35,7 +35,7 @@ pub enum Pages {
 
 pub struct Admin {
     pub metrics: MetricsPage,
-    pub cache: Cache,
+    pub gateways: Gateways,
     pub ready: Arc<AtomicBool>,
 }
 
@@ -86,9 +86,14 @@ impl Admin {
                 if let Some(rest) = path.strip_prefix("/debug/pprof") {
                     return profile::page(rest, uri.query().unwrap_or_default()).await;
                 }
-                let rest = path.strip_prefix("/debug/resources")?;
                 // Listing 50,000 resources must not hold up this thread's other tasks.
-                tokio::task::block_in_place(|| resources::page(&self.cache, rest))
+                tokio::task::block_in_place(|| match path.strip_prefix("/debug/resources") {
+                    Some(rest) => resources::page(self.gateways.default_cache(), rest),
+                    None => {
+                        let rest = path.strip_prefix("/debug/gateways")?;
+                        resources::gateway_page(&self.gateways, rest)
+                    }
+                })
             }
             _ => None,
         }

@@ -1,9 +1,20 @@
-//! `/debug/resources`: what this replica serves.
+//! `/debug/resources` and `/debug/gateways`: what this replica serves.
 
 use http::{Response, StatusCode};
-use isoline_xds::Cache;
+use isoline_xds::{Cache, Gateways};
 
 use super::{Body, PLAIN, plain, respond};
+
+/// With no `path`, a line for each provisioned gateway. Below `/UID/resources`, its [`page`]s.
+pub(super) fn gateway_page(gateways: &Gateways, path: &str) -> Option<Response<Body>> {
+    if matches!(path, "" | "/") {
+        let line = |cache: &Cache| Some(format!("{} {}\n", cache.uid()?, cache.name()?));
+        let lines = gateways.provisioned().iter().filter_map(line).collect();
+        return Some(respond(StatusCode::OK, PLAIN, lines));
+    }
+    let (uid, rest) = path.strip_prefix('/')?.split_once("/resources")?;
+    page(&gateways.cache(&uid.into())?, rest)
+}
 
 /// With no `path`, a line for each resource with its version. With `/TYPE/NAME`, that resource as
 /// JSON, private keys redacted.

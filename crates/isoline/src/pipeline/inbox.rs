@@ -1,6 +1,7 @@
 //! The queue before the compiler. It keeps each object's latest state only, which bounds it by the
 //! number of objects and lets a source add to it without ever waiting for a compile.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
@@ -9,8 +10,10 @@ use hashbrown::HashMap;
 use isoline_api::record::Secret;
 use isoline_api::{Event, Record};
 use isoline_base::{Key, ObjectRef};
-use isoline_xds::Rejection;
+use isoline_model::GatewayId;
 use parking_lot::{Condvar, Mutex};
+
+use super::blame::Hearsay;
 
 /// Only a compile can say which Secrets are used, and a list may bring hundreds of MB meanwhile.
 const MOST_SECRET_BYTES: usize = 4 << 20;
@@ -33,9 +36,9 @@ pub(super) struct Batch {
     /// When its first event came.
     pub since: Option<Instant>,
     pub secret_bytes: usize,
-    pub rejections_changed: bool,
+    pub rejections_changed: BTreeSet<GatewayId>,
     /// All that the other replicas' Envoys now reject, if that has changed.
-    pub hearsay: Option<Vec<Rejection>>,
+    pub hearsay: Option<Hearsay>,
 }
 
 impl Inbox {
@@ -58,12 +61,12 @@ impl Inbox {
         self.secret_bytes.fetch_sub(bytes, Ordering::Relaxed);
     }
 
-    pub fn note_rejections(&self) {
-        self.edit(|batch| batch.rejections_changed = true);
+    pub fn note_rejections(&self, gateway: &GatewayId) {
+        self.edit(|batch| _ = batch.rejections_changed.insert(gateway.clone()));
     }
 
-    pub fn note_hearsay(&self, rejections: Vec<Rejection>) {
-        self.edit(|batch| (batch.hearsay, batch.rejections_changed) = (Some(rejections), true));
+    pub fn note_hearsay(&self, hearsay: Hearsay) {
+        self.edit(|batch| batch.hearsay = Some(hearsay));
     }
 
     pub fn wait(&self) {

@@ -1,26 +1,33 @@
-//! From a source's events to resources in the cache, with no I/O and no threads of its own.
+//! From a source's events to resources in the caches, with no I/O and no threads of its own.
 
+mod blame;
 mod contour;
 mod extensions;
+mod fleets;
 mod inbox;
 mod intake;
 mod lane;
 mod metrics;
 mod verdicts;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
 use isoline_api::Sink;
 use isoline_base::{Key, Kind};
-use isoline_compile::Compiler;
-use isoline_envoy::Renderer;
-use isoline_model::Report;
-use isoline_xds::{Cache, Rejection};
+use isoline_compile::{Compiler, Globals, Output};
+use isoline_model::{Fleet, GatewayId, Report};
+use isoline_xds::Gateways;
 use prometheus_client::registry::Registry;
 
+use self::blame::Blame;
+pub use self::blame::Hearsay;
 pub use self::contour::ContourMetrics;
-use self::inbox::{Batch, Inbox};
+pub use self::fleets::FleetNews;
+use self::fleets::Fleets;
+use self::inbox::Inbox;
 use self::intake::Intake;
 use self::lane::Lane;
 use self::metrics::Metrics;
@@ -30,11 +37,13 @@ use self::verdicts::Verdicts;
 pub struct Pipeline {
     intake: Arc<Intake>,
     compiler: Compiler,
-    renderer: Renderer,
+    fleets: Fleets,
+    blame: Blame,
     verdicts: Verdicts,
     contour: Arc<ContourMetrics>,
-    cache: Cache,
-    published: bool,
+    /// The news of fleets that waits for the first complete build.
+    untold: BTreeMap<GatewayId, Option<Arc<Fleet>>>,
+    has_seen_fleet: bool,
 }
 
 /// What one [`Pipeline::step`] has for the source.
@@ -44,31 +53,34 @@ pub struct Step {
     pub reports: Vec<Report>,
     /// Secrets to fetch.
     pub fetch: Vec<Key>,
+    /// What has become of the provisioned fleets, if anything. The first news is complete, even if
+    /// it is empty.
+    pub fleets: Option<Vec<FleetNews>>,
     /// How many units were compiled.
     pub compiled: usize,
 }
 
 impl Pipeline {
-    /// A pipeline that publishes to `cache`.
+    /// A pipeline that publishes to `gateways`.
     pub fn new(
         compile: isoline_compile::Settings,
         render: isoline_envoy::Settings,
-        cache: Cache,
+        gateways: Gateways,
         registry: &mut Registry,
     ) -> Self {
         let metrics = Metrics::register(registry);
         let inbox = Arc::new(Inbox::default());
-        let listener = inbox.clone();
-        cache.on_rejections_changed(move || listener.note_rejections());
-        let lane = Lane::new(&compile, cache.clone(), metrics.clone());
+        let lane = Lane::new(&compile, gateways.default_cache().clone(), metrics.clone());
+        let gateway_ref = compile.gateways.gateway_ref.clone();
         Self {
             compiler: Compiler::new(compile.clone()),
-            renderer: Renderer::new(render),
+            fleets: Fleets::new(render, gateway_ref, gateways, inbox.clone()),
+            blame: Blame::default(),
             verdicts: Verdicts::new(metrics.clone()),
             contour: Arc::new(ContourMetrics::register(registry)),
             intake: Arc::new(Intake { settings: compile, lane, inbox, metrics }),
-            cache,
-            published: false,
+            untold: BTreeMap::new(),
+            has_seen_fleet: false,
         }
     }
 
@@ -78,7 +90,7 @@ impl Pipeline {
     }
 
     /// Takes all that the other replicas' Envoys now reject, for the verdicts.
-    pub fn hearsay(&self) -> impl Fn(Vec<Rejection>) + use<> {
+    pub fn hearsay(&self) -> impl Fn(Hearsay) + use<> {
         let inbox = self.intake.inbox.clone();
         move |rejections| inbox.note_hearsay(rejections)
     }
@@ -88,9 +100,9 @@ impl Pipeline {
         self.contour.clone()
     }
 
-    /// Whether the cache has been filled. Until then it is empty, never partial.
+    /// Whether the default cache has been filled. Until then it is empty, never partial.
     pub fn is_published(&self) -> bool {
-        self.published
+        self.fleets.get(&GatewayId::default()).is_some()
     }
 
     /// Blocks until [`Self::step`] has something to do.
@@ -102,59 +114,81 @@ impl Pipeline {
     pub fn step(&mut self) -> Step {
         let started = Instant::now();
         let mut batch = self.intake.inbox.take();
-        if let Some(hearsay) = batch.hearsay.take() {
-            self.verdicts.hearsay = hearsay;
-        }
-        let Batch { rejections_changed, secret_bytes, since, .. } = batch;
+        let mut rejecting = mem::take(&mut batch.rejections_changed);
+        rejecting.extend(batch.hearsay.take().into_iter().flat_map(|it| self.blame.hear(it)));
+        let (secret_bytes, since) = (batch.secret_bytes, batch.since.unwrap_or(started));
         for event in batch.into_events() {
             self.contour.note_event(&event);
             self.compiler.apply(event);
         }
-        let isoline_compile::Output { delta, mut reports, fetch, compiled, secrets_dropped } =
-            self.compiler.settle();
+        let output = self.compiler.settle();
         let compiling = started.elapsed();
-        let Intake { inbox, metrics, .. } = &*self.intake;
-        inbox.release_secrets(secret_bytes);
-        metrics.compiled.inc_by(compiled as u64);
-        metrics.count_dropped(Kind::Secret, secrets_dropped);
+        self.intake.inbox.release_secrets(secret_bytes);
+        self.count(&output);
+        let Output { delta, fleets, mut reports, fetch, compiled, .. } = output;
+
+        let was_published = self.is_published();
+        let mut touched = self.fleets.apply(&fleets, delta);
+        self.fleets.publish(&mut touched, &self.compiler, &self.intake.lane, since);
+        if self.is_published() && (compiled > 0 || !reports.is_empty() || !was_published) {
+            self.contour.count_build(compiling, started.elapsed().saturating_sub(compiling));
+        }
+        // An object may have come to use a rejected resource, or stopped using it.
+        self.complete(&mut reports, touched.union(&rejecting));
+        let fleets = self.tell(fleets, was_published);
+        self.intake.metrics.step_seconds.observe(started.elapsed().as_secs_f64());
+        Step { reports, fetch, fleets, compiled }
+    }
+
+    fn count(&self, output: &Output) {
+        let metrics = &self.intake.metrics;
+        metrics.compiled.inc_by(output.compiled as u64);
+        metrics.count_dropped(Kind::Secret, output.secrets_dropped);
         for (kind, count) in self.compiler.held() {
             metrics.set_held(kind, count);
             self.contour.set_held(kind, count);
         }
-        self.renderer.apply(&delta);
-        let was_published = self.published;
-        self.published |= self.compiler.is_complete();
-        if self.published {
-            self.publish(since.unwrap_or(started));
-        }
-        let model_changed = !delta.added.is_empty() || !delta.removed.is_empty();
-        if self.published && (compiled > 0 || !reports.is_empty() || !was_published) {
-            self.contour.count_build(compiling, started.elapsed().saturating_sub(compiling));
-        }
-        // An object may have come to use a rejected resource, or stopped using it.
-        if self.published && (rejections_changed || model_changed || !was_published) {
-            let affected = self.verdicts.blame(&self.cache.rejections(), &self.renderer);
-            let fresh = |object| Report { verdict: self.compiler.verdict(&object), object };
-            reports.extend(affected.into_iter().map(fresh));
-        }
-        for report in &mut reports {
-            self.verdicts.complete(report);
-            self.contour.note_report(report);
-        }
-        self.intake.metrics.step_seconds.observe(started.elapsed().as_secs_f64());
-        Step { reports, fetch, compiled }
     }
 
-    /// A cluster never exists without its assignment.
-    fn publish(&mut self, since: Instant) {
-        let (output, lane) = (self.renderer.flush(), &self.intake.lane);
-        lane.want(&output.wanted, since);
-        lane.want_extensions(&output.extensions, since);
-        self.cache.publish_since(output.changes, since);
-        lane.release_extensions(&output.dropped_extensions, since);
-        lane.release(&output.released, since);
-        if let Some(advice) = self.renderer.take_advice() {
-            tracing::warn!("{advice}");
+    /// Makes the compiler's reports fit to be written, and adds those that the rejections in
+    /// `gateways` call for.
+    fn complete<'a>(
+        &mut self,
+        reports: &mut Vec<Report>,
+        gateways: impl Iterator<Item = &'a GatewayId>,
+    ) {
+        let affected: BTreeSet<_> =
+            gateways.flat_map(|id| self.blame.trace(id, self.fleets.get(id))).collect();
+        let fresh = |object| Report { verdict: self.compiler.verdict(&object), object };
+        reports.extend(affected.into_iter().map(fresh));
+        for report in reports {
+            if let Some(verdict) = &mut report.verdict {
+                self.blame.add_to(&report.object, verdict);
+            }
+            self.verdicts.note(report);
+            self.contour.note_report(report);
         }
+    }
+
+    /// A provisioner that heard of only some fleets might take the others for deleted.
+    fn tell(&mut self, news: Vec<FleetNews>, was_published: bool) -> Option<Vec<FleetNews>> {
+        if !news.is_empty() && !mem::replace(&mut self.has_seen_fleet, true) {
+            warn_of_default_only(&self.intake.settings.globals);
+        }
+        self.untold.extend(news);
+        let is_due = self.is_published() && (!was_published || !self.untold.is_empty());
+        is_due.then(|| mem::take(&mut self.untold).into_iter().collect())
+    }
+}
+
+fn warn_of_default_only(globals: &Globals) {
+    let settings = [
+        ("globalExtAuth", globals.authorization.is_some()),
+        ("rateLimitService", globals.rate_limit_service.is_some()),
+        ("tracing", globals.tracing.is_some()),
+        ("envoy-client-certificate", globals.client_certificate.is_some()),
+    ];
+    for (setting, _) in settings.into_iter().filter(|(_, is_set)| *is_set) {
+        tracing::warn!("{setting} does not apply to Gateways that have Envoys of their own");
     }
 }

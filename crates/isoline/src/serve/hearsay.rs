@@ -5,29 +5,40 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use isoline_base::Key;
+use isoline_base::{Key, Str};
 use isoline_kube::{Election, Handle, NoteError};
+use isoline_model::GatewayId;
 use isoline_resource::ResourceId;
-use isoline_xds::{Cache, Rejection};
+use isoline_xds::{Gateways, Rejection};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
+
+use crate::pipeline;
 
 const PERIOD: Duration = Duration::from_secs(3);
 /// An entry that has not changed for this long, by our own clock, is that of a dead replica.
 const LIFETIME: Duration = Duration::from_secs(30);
 /// With messages of 1 kB, a dozen replicas then fit in an annotation.
 const MOST_SHARED: usize = 16;
+/// Of JSON, for all provisioned gateways together, whose tenants choose what their Envoys say.
+const MOST_TENANT_BYTES: usize = 6 * 1024;
+/// Of JSON, for one of their rejections.
+const LARGEST_OF_TENANT: usize = 1536;
 
 /// The stored text is a JSON object of these, by replica. Unknown fields are ignored.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Entry {
     /// Goes up with each write.
     beat: u64,
     rejections: Vec<Shared>,
+    /// Those of provisioned gateways, by UID. Apart, since an earlier version would take them for
+    /// the default gateway's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    gateways: BTreeMap<String, Vec<Shared>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Shared {
     r#type: String,
     name: String,
@@ -40,22 +51,22 @@ struct Hearsay {
     /// Each other replica's last beat, and when we first saw it.
     seen: BTreeMap<String, (u64, Duration)>,
     last_read: Duration,
-    heard: Vec<Rejection>,
+    heard: pipeline::Hearsay,
 }
 
 /// Runs for good, and gives `deliver` the other replicas' rejections whenever they change.
 pub async fn run(
     cluster: Handle,
     election: Election,
-    cache: Cache,
-    deliver: impl Fn(Vec<Rejection>),
+    gateways: Gateways,
+    deliver: impl Fn(pipeline::Hearsay),
 ) {
     let Key { namespace, name } = election.lease;
     let mut note = cluster.note(Key::new(namespace, format!("{name}-rejections")));
     let mut hearsay = Hearsay::new(election.identity);
-    let (started, mut delivered, mut warned) = (Instant::now(), Vec::new(), false);
+    let (started, mut delivered, mut warned) = (Instant::now(), BTreeMap::new(), false);
     loop {
-        let own = cache.rejections();
+        let own = Entry::of(&gateways.default_cache().rejections(), &gateways.provisioned_rejections());
         let outcome = note.update(|stored| hearsay.exchange(started.elapsed(), &own, stored)).await;
         if let Err(refusal @ NoteError::Forbidden { .. }) = outcome
             && !own.is_empty()
@@ -75,11 +86,11 @@ pub async fn run(
 
 impl Hearsay {
     fn new(identity: String) -> Self {
-        Self { identity, seen: BTreeMap::new(), last_read: Duration::ZERO, heard: Vec::new() }
+        Self { identity, seen: BTreeMap::new(), last_read: Duration::ZERO, heard: BTreeMap::new() }
     }
 
     /// Reads `stored`, and returns what should replace it, if anything.
-    fn exchange(&mut self, now: Duration, own: &[Rejection], stored: &str) -> Option<String> {
+    fn exchange(&mut self, now: Duration, own: &Entry, stored: &str) -> Option<String> {
         // Nothing is lost with an unreadable text: every live entry is soon written again.
         let mut entries: BTreeMap<String, Entry> = serde_json::from_str(stored).unwrap_or_default();
         let count = entries.len();
@@ -94,19 +105,49 @@ impl Hearsay {
             }
             now < *since + LIFETIME
         });
-        let shared = entries.values().flat_map(|entry| &entry.rejections);
-        self.heard = shared.filter_map(Shared::rejection).collect();
+        self.heard.clear();
+        for (gateway, rejection) in entries.values().flat_map(Entry::rejections) {
+            self.heard.entry(gateway).or_default().push(rejection);
+        }
 
         if !own.is_empty() {
-            let rejections = own.iter().take(MOST_SHARED).map(Shared::from).collect();
-            entries.insert(
-                self.identity.clone(),
-                Entry { beat: last_beat.wrapping_add(1), rejections },
-            );
+            let entry = Entry { beat: last_beat.wrapping_add(1), ..own.clone() };
+            entries.insert(self.identity.clone(), entry);
         } else if entries.len() == count {
             return None;
         }
         serde_json::to_string(&entries).ok()
+    }
+}
+
+impl Entry {
+    /// Provisioned gateways take turns, so that one with many rejections crowds out no other.
+    fn of(default: &[Rejection], provisioned: &[(Str, Vec<Rejection>)]) -> Self {
+        let rejections = default.iter().take(MOST_SHARED).map(Shared::from).collect();
+        let (mut gateways, mut room) = (BTreeMap::<_, Vec<_>>::new(), MOST_TENANT_BYTES);
+        let in_turn = |turn: usize| {
+            provisioned.iter().filter_map(move |(uid, all)| Some((uid, all.get(turn)?)))
+        };
+        for (uid, rejection) in (0..MOST_SHARED).flat_map(in_turn) {
+            let shared = Shared::from(rejection);
+            let size = serde_json::to_vec(&(&**uid, &shared)).map_or(usize::MAX, |json| json.len());
+            if size <= room.min(LARGEST_OF_TENANT) {
+                room -= size;
+                gateways.entry(uid.to_string()).or_default().push(shared);
+            }
+        }
+        Self { beat: 0, rejections, gateways }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.rejections.is_empty() && self.gateways.is_empty()
+    }
+
+    fn rejections(&self) -> impl Iterator<Item = (GatewayId, Rejection)> {
+        let provisioned = self.gateways.iter().map(|(uid, all)| (GatewayId(uid.as_str().into()), all));
+        [(GatewayId::default(), &self.rejections)].into_iter().chain(provisioned).flat_map(
+            |(id, all)| all.iter().filter_map(move |it| Some((id.clone(), it.rejection()?))),
+        )
     }
 }
 
@@ -141,14 +182,14 @@ mod tests {
     #[test]
     fn a_rejection_is_heard_until_it_is_withdrawn_and_nothing_else_is_written() {
         let [mut leader, mut follower] = ["leader", "follower"].map(|id| Hearsay::new(id.into()));
-        assert_eq!(follower.exchange(Duration::ZERO, &[], ""), None);
-        assert_eq!(follower.exchange(Duration::ZERO, &rejections(), "").as_deref(), Some(STORED));
-        assert_eq!(leader.exchange(Duration::ZERO, &[], STORED), None);
-        assert_eq!(leader.heard, rejections());
+        assert_eq!(follower.exchange(Duration::ZERO, &Entry::default(), ""), None);
+        assert_eq!(follower.exchange(Duration::ZERO, &Entry::of(&rejections(), &[]), "").as_deref(), Some(STORED));
+        assert_eq!(leader.exchange(Duration::ZERO, &Entry::default(), STORED), None);
+        assert_eq!(leader.heard[&GatewayId::default()], rejections());
 
-        let withdrawn = follower.exchange(PERIOD, &[], STORED).unwrap();
-        assert_eq!(leader.exchange(PERIOD, &[], &withdrawn), None);
-        assert_eq!(leader.heard, []);
+        let withdrawn = follower.exchange(PERIOD, &Entry::default(), STORED).unwrap();
+        assert_eq!(leader.exchange(PERIOD, &Entry::default(), &withdrawn), None);
+        assert!(leader.heard.is_empty());
     }
 
     #[test]
@@ -156,15 +197,33 @@ mod tests {
         let [mut leader, mut follower] = ["leader", "follower"].map(|id| Hearsay::new(id.into()));
         let mut stored = STORED.to_owned();
         for turn in 0..20 {
-            assert_eq!(leader.exchange(PERIOD * turn, &[], &stored), None);
-            stored = follower.exchange(PERIOD * turn, &rejections(), &stored).unwrap();
+            assert_eq!(leader.exchange(PERIOD * turn, &Entry::default(), &stored), None);
+            stored = follower.exchange(PERIOD * turn, &Entry::of(&rejections(), &[]), &stored).unwrap();
         }
-        leader.exchange(PERIOD * 20, &[], &stored);
+        leader.exchange(PERIOD * 20, &Entry::default(), &stored);
         for turn in 100..110 {
-            assert_eq!(leader.exchange(PERIOD * turn, &[], &stored), None);
-            assert_eq!(leader.heard, rejections());
+            assert_eq!(leader.exchange(PERIOD * turn, &Entry::default(), &stored), None);
+            assert_eq!(leader.heard[&GatewayId::default()], rejections());
         }
-        assert_eq!(leader.exchange(PERIOD * 110, &[], &stored).as_deref(), Some("{}"));
-        assert_eq!(leader.heard, []);
+        assert_eq!(leader.exchange(PERIOD * 110, &Entry::default(), &stored).as_deref(), Some("{}"));
+        assert!(leader.heard.is_empty());
+    }
+
+    #[test]
+    fn a_tenant_that_rejects_much_crowds_out_nobody_and_accuses_only_its_own_gateway() {
+        let [small] = rejections();
+        let saying = |text: &str| Rejection { message: text.repeat(1024), ..small.clone() };
+        let provisioned = [
+            ("a".into(), vec![saying("x"); 100]),
+            ("b".into(), vec![saying("\u{1}"); 100]),
+            ("c".into(), vec![small.clone()]),
+        ];
+        let [mut leader, mut follower] = ["leader", "follower"].map(|id| Hearsay::new(id.into()));
+        let own = Entry::of(&rejections(), &provisioned);
+        let stored = follower.exchange(Duration::ZERO, &own, "").unwrap();
+        assert!(stored.len() < MOST_TENANT_BYTES + 200, "{}", stored.len());
+        leader.exchange(Duration::ZERO, &Entry::default(), &stored);
+        let counts: Vec<_> = leader.heard.iter().map(|(id, all)| (&*id.0, all.len())).collect();
+        assert_eq!(counts, [("a", 5), ("c", 1), ("default", 1)]);
     }
 }

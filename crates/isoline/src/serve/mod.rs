@@ -15,7 +15,7 @@ use isoline_base::Key;
 use isoline_config::{Flags, TlsFiles, Xds};
 use isoline_envoy::Layout;
 use isoline_pki::ServerTls;
-use isoline_xds::{Cache, Requirements, Server};
+use isoline_xds::{Gateways, Requirements, Server};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -118,18 +118,18 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
     let xds_address = config.xds.address;
     let xds_port = Port::claim(xds_address, "xds")?;
 
-    let cache = Cache::new();
+    let gateways = Gateways::default();
     let pipeline =
-        Pipeline::new(config.compile.clone(), config.envoy.clone(), cache.clone(), &mut registry);
+        Pipeline::new(config.compile.clone(), config.envoy.clone(), gateways.clone(), &mut registry);
     let source = Source::start(&config, pipeline.intake(), &mut registry, tasks, shutdown).await?;
     running.cluster = source.cluster();
     if let Some(cluster) = source.cluster() {
         options.zone_of_node = Some(Arc::new(move |node| cluster.zone_of_node(node)));
     }
-    let server = Server::new(cache.clone(), options, &mut registry);
+    let server = Server::new(gateways.clone(), options, &mut registry);
     let electorate = source.cluster().zip(config.cluster.election.clone());
     if let Some((cluster, election)) = electorate.clone() {
-        tokio::spawn(hearsay::run(cluster, election, cache.clone(), pipeline.hearsay()));
+        tokio::spawn(hearsay::run(cluster, election, gateways.clone(), pipeline.hearsay()));
     }
     let balancing = Balancing::new(&config.balance, server.fleet(), electorate, &mut registry);
     let (contour, cluster) = (pipeline.contour_metrics(), source.cluster());
@@ -142,7 +142,7 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
     let metrics = MetricsPage { registry, contour, cluster, per_host: config.metrics.per_host };
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
 
-    let admin = Arc::new(Admin { metrics, cache, ready: ready.clone() });
+    let admin = Arc::new(Admin { metrics, gateways, ready: ready.clone() });
     for port in admin_ports {
         tokio::spawn(port.serve(admin.clone()));
     }

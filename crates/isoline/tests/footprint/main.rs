@@ -8,7 +8,7 @@ mod objects;
 use isoline::pipeline::Pipeline;
 use isoline_api::{Event, Record};
 use isoline_lab::Certificate;
-use isoline_xds::Cache;
+use isoline_xds::{Cache, Gateways};
 use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::registry::Registry;
 
@@ -31,8 +31,9 @@ impl Scale {
         static ALONE: Mutex<()> = Mutex::new(());
         let _alone = ALONE.lock();
         let (compile, render) = Default::default();
-        let cache = Cache::new();
-        let pipeline = Pipeline::new(compile, render, cache.clone(), &mut Registry::default());
+        let gateways = Gateways::default();
+        let cache = gateways.default_cache().clone();
+        let pipeline = Pipeline::new(compile, render, gateways, &mut Registry::default());
         let mut scale = Self { pipeline, cache, bytes: 0, _alone };
         scale.take(|| [make(999_999), vec![Event::Synced]].concat());
         scale.bytes = 0;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use isoline::pipeline::{Pipeline, Step};
+use isoline::pipeline::{Hearsay, Pipeline, Step};
 use isoline_api::{Event, Record, Sink};
 use isoline_base::{Key, Kind, ObjectRef};
 use isoline_compile::Settings;
 use isoline_lab::Certificate;
-use isoline_model::Verdict;
-use isoline_xds::Cache;
+use isoline_model::{Fleet, GatewayId, Verdict};
+use isoline_xds::{Cache, Gateways};
 use prometheus_client::registry::Registry;
 use serde_json::Value;
 
@@ -17,17 +17,20 @@ pub static CERTIFICATES: LazyLock<[Certificate; 2]> = LazyLock::new(|| {
     ["one.test", "two.test"].map(|name| Certificate::self_signed(&[name]).unwrap())
 });
 
-/// Resources by `type/name`.
+/// Resources by `type/name`, and those of a provisioned gateway by `uid:type/name`.
 pub type Resources<T> = BTreeMap<String, T>;
 
 pub struct Harness {
     pipeline: Pipeline,
-    cache: Cache,
+    /// What an xDS server would answer from.
+    pub gateways: Gateways,
     registry: Registry,
     /// What the source holds.
     pub objects: BTreeMap<ObjectRef, Record>,
     /// What a status writer would hold.
     pub verdicts: BTreeMap<ObjectRef, Verdict>,
+    /// What a provisioner would hold.
+    pub fleets: BTreeMap<GatewayId, Arc<Fleet>>,
     /// Secrets asked for and not yet answered.
     pub fetches: Vec<Key>,
 }
@@ -57,11 +60,11 @@ impl Harness {
     }
 
     pub fn rendering(settings: Settings, envoy: isoline_envoy::Settings) -> Self {
-        let cache = Cache::new();
+        let gateways = Gateways::default();
         let mut registry = Registry::default();
-        let pipeline = Pipeline::new(settings, envoy, cache.clone(), &mut registry);
-        let (objects, verdicts, fetches) = Default::default();
-        Self { pipeline, cache, registry, objects, verdicts, fetches }
+        let pipeline = Pipeline::new(settings, envoy, gateways.clone(), &mut registry);
+        let (objects, verdicts, fleets, fetches) = Default::default();
+        Self { pipeline, gateways, registry, objects, verdicts, fleets, fetches }
     }
 
     /// After a cold start on `events`.
@@ -96,7 +99,13 @@ impl Harness {
 
     /// Runs one batch, and returns how many units it compiled.
     pub fn step(&mut self) -> usize {
-        let Step { reports, fetch, compiled } = self.pipeline.step();
+        let Step { reports, fetch, fleets, compiled } = self.pipeline.step();
+        for (id, fleet) in fleets.into_iter().flatten() {
+            match fleet {
+                Some(fleet) => self.fleets.insert(id, fleet),
+                None => self.fleets.remove(&id),
+            };
+        }
         for report in reports {
             match report.verdict {
                 Some(verdict) => self.verdicts.insert(report.object, verdict),
@@ -141,6 +150,11 @@ impl Harness {
         self.pipeline.is_published()
     }
 
+    /// Tells it what the Envoys of other replicas reject.
+    pub fn hear(&self, hearsay: Hearsay) {
+        self.pipeline.hearsay()(hearsay);
+    }
+
     pub fn sink(&self) -> Arc<dyn Sink> {
         self.pipeline.intake()
     }
@@ -166,11 +180,15 @@ impl Harness {
     }
 
     fn resources<T>(&self, view: impl Fn(&str, String, &[u8]) -> T) -> Resources<T> {
-        (self.cache.snapshot().into_iter())
-            .map(|(id, version, body)| {
+        let of = |cache: &Cache| {
+            let prefix = cache.uid().map(|uid| format!("{uid}:")).unwrap_or_default();
+            let view = &view;
+            cache.snapshot().into_iter().map(move |(id, version, body)| {
                 let viewed = view(id.kind.type_url(), version.to_string(), &body.to_vec());
-                (format!("{}/{}", id.kind, id.name), viewed)
+                (format!("{prefix}{}/{}", id.kind, id.name), viewed)
             })
-            .collect()
+        };
+        let provisioned = self.gateways.provisioned();
+        provisioned.iter().chain([self.gateways.default_cache()]).flat_map(of).collect()
     }
 }

@@ -174,12 +174,11 @@ impl Connection {
 
     pub fn limits(&self) -> Limits {
         let options = &self.server.options;
-        if self.uid().is_some() { options.gateway_limits } else { options.limits }
+        if self.is_provisioned() { options.gateway_limits } else { options.limits }
     }
 
-    /// That of a provisioned gateway.
-    fn uid(&self) -> Option<&str> {
-        self.gateway.cache.gateway().map(|uid| &**uid)
+    fn is_provisioned(&self) -> bool {
+        self.gateway.cache.uid().is_some()
     }
 
     /// Where this connection's Envoy runs. Its first claim holds for all its streams, since the
@@ -188,12 +187,12 @@ impl Connection {
         let (place, _) = self.introduced.get_or_init(|| {
             let lookup = || self.server.options.zone_of_node.as_ref()?(claimed.node.as_ref()?);
             let zone = claimed.zone.clone().or_else(lookup);
-            let (listed_zone, address) = match self.uid() {
+            let (listed_zone, address) = match self.is_provisioned() {
                 // Only separate streams spill over into further connections.
-                None => (zone.clone(), (!shape.is_aggregated()).then(|| self.address.ip())),
+                false => (zone.clone(), (!shape.is_aggregated()).then(|| self.address.ip())),
                 // A tenant must not make up zones for the metrics and the Lease that all share, nor
                 // pass for a part of another's Envoy.
-                Some(_) => (lookup(), None),
+                true => (lookup(), None),
             };
             let link = Link { streams: self.streams.clone(), shed: self.shed.clone() };
             let membership = self.server.fleet.join(node, listed_zone, address, link);
@@ -256,7 +255,7 @@ impl Connection {
         let Some(reason) = options.requirements.objection(build, shape) else { return Ok(()) };
         let streams = metrics.unfit.inc() + 1;
         if unfit_log.admits(Instant::now()) {
-            tracing::warn!(gateway = self.uid(), envoy = ?node, client = %self.address, %reason, streams, "refused an Envoy");
+            tracing::warn!(gateway = self.gateway.cache.name(), envoy = ?node, client = %self.address, %reason, streams, "refused an Envoy");
         }
         Err(Refusal::Unfit(reason.into()))
     }
@@ -264,7 +263,7 @@ impl Connection {
     pub fn report(&self, refusal: &Refusal) {
         self.server.metrics.refused.inc();
         if !matches!(refusal, Refusal::Unfit(_)) {
-            tracing::warn!(gateway = self.uid(), client = %self.address, reason = %refusal, "refused an xDS stream");
+            tracing::warn!(gateway = self.gateway.cache.name(), client = %self.address, reason = %refusal, "refused an xDS stream");
         }
     }
 }
