@@ -41,6 +41,8 @@ pub struct GatewaySettings {
     /// The one Gateway that the default fleet serves, whatever its class. If it is set, no other
     /// Gateway is served, no fleet is asked for, and no GatewayClass gets a verdict.
     pub gateway_ref: Option<Key>,
+    /// Kinds whose objects count as absent. With no Gateway, no route has a parent.
+    pub disabled: Vec<Kind>,
 }
 
 impl GatewaySettings {
@@ -50,7 +52,7 @@ impl GatewaySettings {
 
 impl Default for GatewaySettings {
     fn default() -> Self {
-        Self { controller_name: Self::DEFAULT_CONTROLLER.into(), gateway_ref: None }
+        Self { controller_name: Self::DEFAULT_CONTROLLER.into(), gateway_ref: None, disabled: Vec::new() }
     }
 }
 
@@ -100,6 +102,7 @@ impl Settings {
     /// A root outside the root namespaces is admitted, since its status must say so.
     pub fn admits(&self, key: &Key, record: &Record) -> bool {
         self.watches(&key.namespace)
+            && !self.gateways.disabled.contains(&record.kind())
             && match record {
                 Record::HttpProxy(proxy) => self.serves_class(proxy.class.as_ref()),
                 Record::Ingress(ingress) => self.serves_class(ingress.class.as_ref()),

@@ -220,6 +220,7 @@ pub enum Cause {
     Programmed,
     ProtocolConflict,
     RefNotPermitted,
+    RejectedByEnvoy,
     ResolvedRefs,
     TargetNotFound,
     TooManyListeners,

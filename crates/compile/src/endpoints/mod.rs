@@ -77,6 +77,12 @@ impl EndpointIndex {
         self.endpoints(target)
     }
 
+    /// Whether `target` is being followed.
+    pub fn is_wanted(&self, target: &ServicePort) -> bool {
+        let port = (target.port_name.clone(), target.health_port_name.clone());
+        self.by_service.get(&target.service).is_some_and(|pods| pods.wanted_ports.contains(&port))
+    }
+
     /// Stops following `target`.
     pub fn release(&mut self, target: &ServicePort) {
         let port = (target.port_name.clone(), target.health_port_name.clone());

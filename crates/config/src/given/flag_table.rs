@@ -1,5 +1,7 @@
 //! The flags of `isoline serve`, and the setting that each stands for.
 
+use isoline_compile::GatewaySettings;
+
 /// The value of a flag that needs none.
 pub const SWITCH: &str = "BOOL";
 /// As a default, this stands for the namespace that the process runs in.
@@ -68,9 +70,23 @@ pub static FLAGS: &[(&str, &[Flag])] = flags! {
         "watch-namespaces" NAMES => "process.watchNamespaces",
             "Read only these namespaces";
         "disable-feature" NAMES => "process.disabledFeatures",
-            "Do not read extensionservices. The Gateway API's kinds, never read, may be named too";
+            "Do not read extensionservices, grpcroutes, tlsroutes, tcproutes, udproutes, \
+             backendtlspolicies or listenersets; `gateways` turns all of Gateway API off";
         "topology-aware-routing" BOOL = "true" => "isoline.topologyAwareRouting",
             "Keep traffic in an Envoy's zone or on its node, where a Service's hints ask for that";
+    ]
+    "Gateway API": [
+        "gateway-controller-name" NAME = GatewaySettings::DEFAULT_CONTROLLER
+            => "isoline.gatewayControllerName",
+            "The controllerName of the GatewayClasses whose Gateways get Envoys of their own";
+        "gateway-envoy-image" IMAGE = "docker.io/envoyproxy/envoy:v1.39.3"
+            => "isoline.gatewayEnvoyImage",
+            "The image of those Envoys";
+        "gateway-xds-address" ADDRESS => "isoline.gatewayXdsAddress",
+            "Where they reach Isoline, as HOST or HOST:PORT [default: the Service `contour` in \
+             Isoline's namespace, and --xds-port]";
+        "gateway-ca-secret" NAME = "isoline-gateway-ca" => "isoline.gatewayCaSecret",
+            "The Secret in Isoline's namespace in which it keeps the CA of their certificates";
     ]
     "xDS": [
         "xds-address" IP = "127.0.0.1" => "xdsServer.address",

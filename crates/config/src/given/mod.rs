@@ -30,6 +30,8 @@ const OBJECT_DEFAULTS: [(&str, &str); 2] =
 pub struct Given {
     values: Node,
     defaults: Node,
+    /// The one that this process runs in.
+    pub(crate) namespace: String,
     pub(crate) from: Vec<PathBuf>,
     pub(crate) warnings: Vec<String>,
 }
@@ -119,7 +121,8 @@ impl Given {
                 defaults.insert(path, Node::text(format!("--{}", flag.name), default));
             }
         }
-        Self { values: Node::default(), defaults, from: flags.from.clone(), warnings: Vec::new() }
+        let (namespace, from) = (flags.namespace.clone(), flags.from.clone());
+        Self { values: Node::default(), defaults, namespace, from, warnings: Vec::new() }
     }
 
     pub(crate) fn root(&self) -> Setting<'_> {

@@ -3,7 +3,7 @@
 use std::env;
 
 use isoline_base::{Key, duration};
-use isoline_kube::{Access, Election, Options};
+use isoline_kube::{Access, Election, GatewayOptions, Options};
 
 use crate::Error;
 use crate::given::Setting;
@@ -18,7 +18,7 @@ pub fn access(root: &Setting<'_>) -> Result<Access, Error> {
     ))
 }
 
-pub fn options(root: Setting<'_>) -> Result<Options, Error> {
+pub fn options(root: Setting<'_>, gateway: Option<GatewayOptions>) -> Result<Options, Error> {
     let process = root.at("process");
     let rate = |text: &str| {
         let rate = text.parse().ok().filter(|rate: &f64| *rate <= 0.0 || *rate >= 0.001);
@@ -40,7 +40,7 @@ pub fn options(root: Setting<'_>) -> Result<Options, Error> {
         status_addresses: (root.at("ingress.statusAddress").names().into_iter())
             .map(Into::into)
             .collect(),
-        gateway: None,
+        gateway,
     })
 }
 

@@ -3,6 +3,7 @@
 mod access_log;
 mod cluster;
 mod envoy;
+mod gateway;
 mod log_format;
 mod ports;
 mod routing;
@@ -17,24 +18,20 @@ use crate::{Balance, Config, Error, Given, Metrics, Xds};
 
 pub fn config(given: &Given) -> Result<Config, Error> {
     let root = given.root();
-    let gateway = root.at("gateway");
-    if gateway.is_given() {
-        return Err(gateway.fault(
-            "Isoline does not serve the Gateway API; remove this to serve HTTPProxy and Ingress \
-             on Envoy's own ports",
-        ));
-    }
     let mut warnings = given.warnings.clone();
     for flag in root.at("featureFlags").items() {
         warnings.push(format!("{} is ignored: there are no feature flags", flag.place()));
     }
     let ports = Ports::read(root)?;
     let envoy = envoy::settings(root, &ports)?;
+    let compile = routing::settings(root, &ports, &envoy.tls, &mut warnings)?;
+    let (namespace, xds_port) = (&given.namespace, ports.xds.port());
+    let gateway = gateway::options(root, &compile.gateways, namespace, xds_port, &mut warnings)?;
     Ok(Config {
         debug: root.at("process.debug").flag()?,
         log_requests: root.at("process.kubernetesDebug").integer(0..=u32::MAX)? > Some(0),
         from: given.from.clone(),
-        cluster: cluster::options(root)?,
+        cluster: cluster::options(root, gateway)?,
         xds: Xds { address: ports.xds, tls: xds_tls(root.at("xdsServer.tls"))? },
         balance: balance(root)?,
         metrics: Metrics {
@@ -44,7 +41,7 @@ pub fn config(given: &Given) -> Result<Config, Error> {
         },
         health_address: ports.health,
         debug_address: ports.debug,
-        compile: routing::settings(root, &ports, &envoy.tls, &mut warnings)?,
+        compile,
         envoy,
         warnings,
     })

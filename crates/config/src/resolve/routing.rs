@@ -1,26 +1,19 @@
 //! Which objects are served, and the policies that hold for all of them.
 
 use isoline_api::httpproxy::{Authorization, ExtensionRef, HeaderValue, HeadersPolicy};
-use isoline_base::Key;
+use isoline_base::{Key, Kind};
 use isoline_compile::{GlobalRateLimits, GlobalTracing, Globals, Settings};
 use isoline_envoy::settings::Tls;
 use isoline_model::{Limits, ListenerProtocol, TagValue};
 
 use super::cluster::namespaces;
+use super::gateway;
 use super::ports::Ports;
 use crate::Error;
-use crate::given::{Setting, choose};
+use crate::given::Setting;
 use crate::spec::SCHEMA;
 
 const EXTENSION_VERSION: &str = "projectcontour.io/v1alpha1";
-/// Contour's, of which Isoline reads only the first.
-const FEATURES: [(&str, bool); 5] = [
-    ("extensionservices", true),
-    ("tlsroutes", false),
-    ("grpcroutes", false),
-    ("tcproutes", false),
-    ("backendtlspolicies", false),
-];
 
 pub fn settings(
     root: Setting<'_>,
@@ -38,7 +31,7 @@ pub fn settings(
         http: Settings::listener(ListenerProtocol::Http, ports.envoy_http, log("http")),
         https: Settings::listener(ListenerProtocol::Https, ports.envoy_https, log("https")),
         globals: globals(root, tls, warnings)?,
-        gateways: Default::default(),
+        gateways: gateway::settings(root)?,
     };
     let watched = &settings.namespaces;
     let unwatched = settings.root_namespaces.iter().find(|root| !watched.contains(root));
@@ -65,7 +58,7 @@ fn globals(root: Setting<'_>, tls: &Tls, warnings: &mut Vec<String>) -> Result<G
     Ok(Globals {
         disable_permit_insecure: root.at("httpproxy.disablePermitInsecure").flag()?,
         enable_external_names: root.at("enableExternalNameService").flag()?,
-        disable_extension_services: disables_extensions(root.at("process.disabledFeatures"))?,
+        disable_extension_services: gateway::disabled(root)?.contains(&Kind::ExtensionService),
         min_tls_version: tls.min_version,
         max_tls_version: tls.max_version,
         fallback_certificate: root.at("httpproxy.fallbackCertificate").key()?,
@@ -77,13 +70,6 @@ fn globals(root: Setting<'_>, tls: &Tls, warnings: &mut Vec<String>) -> Result<G
         authorization: authorization_server.map(authorization).transpose()?,
         rate_limit_service: rate_limit_server.map(rate_limits).transpose()?,
         tracing: tracing(root.at("tracing"))?,
-    })
-}
-
-fn disables_extensions(features: Setting<'_>) -> Result<bool, Error> {
-    features.names().into_iter().try_fold(false, |disabled, name| {
-        let refuse = |advice| features.fault(format!("{name:?} is not valid: {advice}"));
-        Ok(disabled | choose(name, &FEATURES).map_err(refuse)?)
     })
 }
 

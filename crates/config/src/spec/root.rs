@@ -22,7 +22,7 @@ sections! {
         metrics: MetricsServer,
         /// What every Envoy does.
         envoy: Envoy,
-        /// The Gateway to serve. Isoline has no Gateway API, and does not start if this is set.
+        /// Binds one Gateway to the Envoys that serve HTTPProxy and Ingress. No other is served.
         gateway: Gateway,
         /// What HTTPProxies may do.
         httpproxy: HttpProxy,
@@ -62,6 +62,14 @@ sections! {
         envoy_max_connection_duration_jitter: f64,
         /// Exports the `contour_*` series that name a host. On by default.
         per_host_metrics: bool,
+        /// The `controllerName` of the GatewayClasses whose Gateways get Envoys of their own.
+        gateway_controller_name: String,
+        /// The image of those Envoys.
+        gateway_envoy_image: String,
+        /// Where they reach Isoline, as `HOST` or `HOST:PORT`.
+        gateway_xds_address: String,
+        /// The Secret in Isoline's namespace in which it keeps the CA of their certificates.
+        gateway_ca_secret: String,
     }
 
     /// Names an object.

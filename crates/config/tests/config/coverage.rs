@@ -7,7 +7,7 @@ use crate::{command, effect, with_file, with_object};
 /// Every setting must tell apart the first two of these that it takes. Those that most take come first.
 const TEXTS: &str = "7 9 true false 3s 4s 10.0.0.1 10.0.0.2 1.2 1.3 0.01 0.02 a\n b\n method path \
     envoy json info error gzip zstd v4 v6 exact overwrite pass_through HTTP/1.1 HTTP/2 AES128-SHA \
-    AES256-SHA standard sharded extensionservices ";
+    AES256-SHA standard sharded extensionservices a.b/c a.b/d ";
 
 const DESCRIPTORS: &str = "
     descriptors: [{entries: [
@@ -122,6 +122,11 @@ fn base(yaml: &str) -> Value {
     serde_saphyr::from_str(&format!("{yaml}{DESCRIPTORS}")).unwrap()
 }
 
+/// Apart from the other bases, since it leaves the settings of provisioned Envoys idle.
+fn bound() -> Value {
+    json!({"gateway": {"gatewayRef": {"namespace": "a", "name": "b"}}})
+}
+
 /// An object with no fields, which the test cannot vary.
 const REMOTE_ADDRESS: &str =
     "rateLimitService.defaultGlobalRateLimitPolicy.descriptors.[].entries.[].remoteAddress";
@@ -132,10 +137,9 @@ fn every_key_of_the_file_has_an_effect() {
         with_file(file, "--envoy-service-http-address=:: --envoy-service-https-address=::")
     });
     assert!(effect(resolve(&base.to_string()).unwrap()).contains("remote_address: Some"));
-    let bases = [base, json!({"accesslog-format": "json"})];
+    let bases = [base, json!({"accesslog-format": "json"}), bound()];
     let idle = idle_leaves(&isoline_config::FILE_SCHEMA, &bases, |it| resolve(it).ok().map(effect));
-    let [name, namespace] = ["gateway.gatewayRef.name", "gateway.gatewayRef.namespace"];
-    assert_eq!(idle, ["featureFlags.[]", name, namespace, REMOTE_ADDRESS, "server"]);
+    assert_eq!(idle, ["featureFlags.[]", REMOTE_ADDRESS, "server"]);
 }
 
 #[test]
@@ -144,13 +148,12 @@ fn every_field_of_a_contour_configuration_has_an_effect() {
     let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
     let base = base(OBJECT);
     assert!(effect(with_object(&base, "").unwrap()).contains("remote_address: Some"));
-    let bases = [base, json!({"envoy": {"logging": {"accessLogFormat": "json"}}})];
+    let bases = [base, json!({"envoy": {"logging": {"accessLogFormat": "json"}}}), bound()];
     let idle = idle_leaves(schema, &bases, |spec| {
         with_object(&spec.parse().unwrap(), "").ok().map(effect)
     });
-    let [name, namespace] = ["gateway.gatewayRef.name", "gateway.gatewayRef.namespace"];
     let only_one_value = "globalExtAuth.extensionRef.apiVersion";
-    assert_eq!(idle, ["featureFlags.[]", name, namespace, only_one_value, REMOTE_ADDRESS]);
+    assert_eq!(idle, ["featureFlags.[]", only_one_value, REMOTE_ADDRESS]);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod coverage;
 mod crd;
+mod gateway;
 mod mistakes;
 mod precedence;
 mod yaml;

@@ -78,7 +78,7 @@ fn a_bad_value_gets_its_key_its_line_and_what_would_do() {
             "tracing:\n  extensionService: a/b\n  customTags:\n  - tagName: a",
             &["line 5: tracing.customTags[0]"],
         ),
-        ("gateway: {gatewayRef: {namespace: a, name: b}}", &["line 2: gateway", "Gateway API"]),
+        ("gateway: {gatewayRef: {name: b}}", &["line 2: gateway.gatewayRef", "a namespace"]),
         ("isoline: {goawayChance: 0.03}", &["isoline.goawayChance", "0 to 0.02"]),
     ] {
         says(with_file(format!("# first\n{file}"), ""), parts);

@@ -15,7 +15,8 @@ use isoline_base::Key;
 use isoline_config::{Flags, TlsFiles, Xds};
 use isoline_envoy::Layout;
 use isoline_pki::ServerTls;
-use isoline_xds::{Gateways, Requirements, Server};
+use isoline_pki::gateway::{self, GatewayTrust};
+use isoline_xds::{GatewayTls, Gateways, Requirements, Server};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -124,6 +125,7 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
     let source = Source::start(&config, pipeline.intake(), &mut registry, tasks, shutdown).await?;
     running.cluster = source.cluster();
     if let Some(cluster) = source.cluster() {
+        options.gateway_tls = Some(gateway_tls(cluster.gateway_trust()));
         options.zone_of_node = Some(Arc::new(move |node| cluster.zone_of_node(node)));
     }
     let server = Server::new(gateways.clone(), options, &mut registry);
@@ -194,6 +196,14 @@ fn xds_options(xds: &Xds) -> Result<isoline_xds::Options, Error> {
     Ok(options)
 }
 
+fn gateway_tls(trust: GatewayTrust) -> GatewayTls {
+    GatewayTls {
+        server_name: gateway::SERVER_NAME,
+        config: Arc::new(move || trust.current()),
+        uid_of: |certificate| gateway::uid_of(certificate).map(Into::into),
+    }
+}
+
 fn requirements(layout: Layout) -> Requirements {
     Requirements {
         oldest_envoy: layout.oldest_envoy(),
@@ -204,7 +214,7 @@ fn requirements(layout: Layout) -> Requirements {
 
 /// Compiles on a thread of its own, so that no compile holds up the network or an endpoint.
 ///
-/// The first receiver hears when the cache is first complete; the second, if the thread ends.
+/// The first receiver hears when the default cache is first complete; the second, if the thread ends.
 fn spawn_compiler(
     mut pipeline: Pipeline,
     source: Source,
@@ -221,6 +231,7 @@ fn spawn_compiler(
                 _ = first_time.send(());
             }
             source.fetch(step.fetch);
+            step.fleets.into_iter().for_each(|news| source.provision(news));
             source.report(step.reports);
         }
     };

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
+use crate::pipeline::FleetNews;
 
 pub enum Source {
     Files(FileSource),
@@ -65,6 +66,21 @@ impl Source {
             _ if secrets.is_empty() => {}
             Self::Files(files) => files.fetch(secrets),
             Self::Cluster(cluster) => cluster.fetch(secrets),
+        }
+    }
+
+    pub fn provision(&self, news: Vec<FleetNews>) {
+        match self {
+            Self::Cluster(cluster) => cluster.provision(news),
+            Self::Files(_) => {
+                for fleet in news.into_iter().filter_map(|(_, fleet)| fleet) {
+                    tracing::warn!(
+                        gateway = %fleet.gateway,
+                        "with --from, no Envoys are provisioned; name the Gateway in \
+                         gateway.gatewayRef to serve it"
+                    );
+                }
+            }
         }
     }
 

@@ -12,9 +12,6 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::ClientConfig;
 
-/// The name in the certificates that `certgen` makes, whatever the address.
-const SERVER_NAME: &str = "contour";
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -41,14 +38,14 @@ pub struct Call {
 impl Call {
     pub async fn start(
         address: &str,
-        tls: Option<ClientConfig>,
+        tls: Option<(ClientConfig, &'static str)>,
         method: &str,
     ) -> Result<Self, Error> {
         let (socket, is_plain) = (TcpStream::connect(address).await?, tls.is_none());
         let (scheme, mut client) = match tls {
             None => ("http", handshake(socket).await?),
-            Some(tls) => {
-                let name = SERVER_NAME.try_into().map_err(io::Error::other)?;
+            Some((tls, server_name)) => {
+                let name = server_name.try_into().map_err(io::Error::other)?;
                 let secured = TlsConnector::from(Arc::new(tls)).connect(name, socket).await?;
                 ("https", handshake(secured).await?)
             }

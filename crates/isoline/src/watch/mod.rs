@@ -16,6 +16,8 @@ use prost::Message;
 use self::grpc::Call;
 
 const INTERNAL: i32 = 13;
+/// The name in the certificates that `certgen` makes, whatever the address.
+const SERVER_NAME: &str = "contour";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +35,9 @@ pub struct Args {
     /// The key of that certificate.
     #[arg(long, global = true, value_name = "PATH", env = "CLI_KEY_FILE")]
     key_file: Option<PathBuf>,
+    /// Connect as an Envoy of a provisioned Gateway: the one that the certificate is for.
+    #[arg(long, global = true)]
+    gateway: bool,
     /// What this client calls itself.
     #[arg(long, global = true, value_name = "ID", env = "CLI_NODE_ID")]
     #[arg(default_value = "ContourCLI")]
@@ -69,6 +74,8 @@ struct Names {
 pub enum Error {
     #[error("give all of --cafile, --cert-file and --key-file, or none")]
     SomeFiles,
+    #[error("--gateway needs --cafile, --cert-file and --key-file, from the Secret of its Envoys")]
+    NoIdentity,
     #[error("name the secrets to watch; /debug/resources on the debug port lists them")]
     UnnamedSecrets,
     #[error(transparent)]
@@ -90,8 +97,10 @@ pub async fn run(args: Args) -> Result<(), Error> {
 }
 
 async fn watch(args: &Args) -> Result<(), Error> {
+    let name = if args.gateway { isoline_pki::gateway::SERVER_NAME } else { SERVER_NAME };
     let tls = match (&args.cafile, &args.cert_file, &args.key_file) {
-        (Some(ca), Some(cert), Some(key)) => Some(isoline_pki::client_tls(ca, cert, key)?),
+        (Some(ca), Some(cert), Some(key)) => Some((isoline_pki::client_tls(ca, cert, key)?, name)),
+        (None, None, None) if args.gateway => return Err(Error::NoIdentity),
         (None, None, None) => None,
         _ => return Err(Error::SomeFiles),
     };
