@@ -52,7 +52,11 @@ impl GatewaySettings {
 
 impl Default for GatewaySettings {
     fn default() -> Self {
-        Self { controller_name: Self::DEFAULT_CONTROLLER.into(), gateway_ref: None, disabled: Vec::new() }
+        Self {
+            controller_name: Self::DEFAULT_CONTROLLER.into(),
+            gateway_ref: None,
+            disabled: Vec::new(),
+        }
     }
 }
 

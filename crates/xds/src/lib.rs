@@ -20,5 +20,7 @@ mod wire;
 pub use cache::Cache;
 pub use gateways::Gateways;
 pub use protocol::{Rejection, Version};
-pub use server::{Client, Fleet, GatewayTls, Limits, Options, Requirements, Server, TlsSource, ZoneSource};
+pub use server::{
+    Client, Fleet, GatewayTls, Limits, Options, Requirements, Server, TlsSource, ZoneSource,
+};
 pub use wire::{Deframer, WireError, check_requests};

@@ -48,7 +48,11 @@ impl Extensions {
     }
 
     /// The assignments that `changed` outdates, each with the cache that has it.
-    pub fn follow(&self, changed: &[Endpoints], index: &mut EndpointIndex) -> Vec<(&Cache, Change)> {
+    pub fn follow(
+        &self,
+        changed: &[Endpoints],
+        index: &mut EndpointIndex,
+    ) -> Vec<(&Cache, Change)> {
         let ids: BTreeSet<_> =
             changed.iter().filter_map(|it| self.by_port.get(&it.target)).flatten().collect();
         let found = ids.into_iter().filter_map(|id| self.by_id.get(id));

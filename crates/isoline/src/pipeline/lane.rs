@@ -116,7 +116,8 @@ impl State {
             audience.push(cache.clone());
         } else if cache.uid().is_some() {
             let earlier = self.index.is_wanted(port).then_some(default);
-            self.audiences.insert(port.clone(), earlier.into_iter().chain([cache]).cloned().collect());
+            self.audiences
+                .insert(port.clone(), earlier.into_iter().chain([cache]).cloned().collect());
         }
     }
 

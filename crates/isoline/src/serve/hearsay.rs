@@ -66,7 +66,8 @@ pub async fn run(
     let mut hearsay = Hearsay::new(election.identity);
     let (started, mut delivered, mut warned) = (Instant::now(), BTreeMap::new(), false);
     loop {
-        let own = Entry::of(&gateways.default_cache().rejections(), &gateways.provisioned_rejections());
+        let own =
+            Entry::of(&gateways.default_cache().rejections(), &gateways.provisioned_rejections());
         let outcome = note.update(|stored| hearsay.exchange(started.elapsed(), &own, stored)).await;
         if let Err(refusal @ NoteError::Forbidden { .. }) = outcome
             && !own.is_empty()
@@ -144,7 +145,8 @@ impl Entry {
     }
 
     fn rejections(&self) -> impl Iterator<Item = (GatewayId, Rejection)> {
-        let provisioned = self.gateways.iter().map(|(uid, all)| (GatewayId(uid.as_str().into()), all));
+        let provisioned =
+            self.gateways.iter().map(|(uid, all)| (GatewayId(uid.as_str().into()), all));
         [(GatewayId::default(), &self.rejections)].into_iter().chain(provisioned).flat_map(
             |(id, all)| all.iter().filter_map(move |it| Some((id.clone(), it.rejection()?))),
         )
@@ -183,7 +185,10 @@ mod tests {
     fn a_rejection_is_heard_until_it_is_withdrawn_and_nothing_else_is_written() {
         let [mut leader, mut follower] = ["leader", "follower"].map(|id| Hearsay::new(id.into()));
         assert_eq!(follower.exchange(Duration::ZERO, &Entry::default(), ""), None);
-        assert_eq!(follower.exchange(Duration::ZERO, &Entry::of(&rejections(), &[]), "").as_deref(), Some(STORED));
+        assert_eq!(
+            follower.exchange(Duration::ZERO, &Entry::of(&rejections(), &[]), "").as_deref(),
+            Some(STORED)
+        );
         assert_eq!(leader.exchange(Duration::ZERO, &Entry::default(), STORED), None);
         assert_eq!(leader.heard[&GatewayId::default()], rejections());
 
@@ -198,14 +203,18 @@ mod tests {
         let mut stored = STORED.to_owned();
         for turn in 0..20 {
             assert_eq!(leader.exchange(PERIOD * turn, &Entry::default(), &stored), None);
-            stored = follower.exchange(PERIOD * turn, &Entry::of(&rejections(), &[]), &stored).unwrap();
+            stored =
+                follower.exchange(PERIOD * turn, &Entry::of(&rejections(), &[]), &stored).unwrap();
         }
         leader.exchange(PERIOD * 20, &Entry::default(), &stored);
         for turn in 100..110 {
             assert_eq!(leader.exchange(PERIOD * turn, &Entry::default(), &stored), None);
             assert_eq!(leader.heard[&GatewayId::default()], rejections());
         }
-        assert_eq!(leader.exchange(PERIOD * 110, &Entry::default(), &stored).as_deref(), Some("{}"));
+        assert_eq!(
+            leader.exchange(PERIOD * 110, &Entry::default(), &stored).as_deref(),
+            Some("{}")
+        );
         assert!(leader.heard.is_empty());
     }
 

@@ -120,8 +120,12 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
     let xds_port = Port::claim(xds_address, "xds")?;
 
     let gateways = Gateways::default();
-    let pipeline =
-        Pipeline::new(config.compile.clone(), config.envoy.clone(), gateways.clone(), &mut registry);
+    let pipeline = Pipeline::new(
+        config.compile.clone(),
+        config.envoy.clone(),
+        gateways.clone(),
+        &mut registry,
+    );
     let source = Source::start(&config, pipeline.intake(), &mut registry, tasks, shutdown).await?;
     running.cluster = source.cluster();
     if let Some(cluster) = source.cluster() {

@@ -89,7 +89,8 @@ pub async fn run(
                 if server.turned_away_log.admits(Instant::now()) {
                     tracing::warn!(gateway = %uid, client = %address, %reason, connections, "refused an Envoy");
                 }
-                let refusing = timeout(server.options.handshake_timeout, turn_away(http2, valve, reason));
+                let refusing =
+                    timeout(server.options.handshake_timeout, turn_away(http2, valve, reason));
                 shed.run_until_cancelled(refusing).await;
                 return;
             }

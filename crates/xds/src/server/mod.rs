@@ -45,8 +45,8 @@ pub type ZoneSource = Arc<dyn Fn(&str) -> Option<Str> + Send + Sync>;
 /// How a [`Server`] treats its clients.
 #[derive(Clone)]
 pub struct Options {
-    /// Asked once for each connection to the default gateway. It should offer `h2` by ALPN. `None`
-    /// serves that gateway in plain text.
+    /// Asked once for each connection to the default gateway. It should offer `h2` by ALPN, and
+    /// resume no session. `None` serves that gateway in plain text.
     pub tls: Option<TlsSource>,
     /// `None` serves no other gateway.
     pub gateway_tls: Option<GatewayTls>,

@@ -82,7 +82,9 @@ async fn tls_is_asked_for_once_per_connection_and_plain_text_gets_nothing() {
     let ring = Arc::new(rustls::crypto::ring::default_provider());
     let config = ServerConfig::builder_with_provider(ring.clone());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
+    let mut config = config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
+    config.send_tls13_tickets = 0;
+    let config = Arc::new(config);
     let asked = Arc::new(AtomicUsize::new(0));
     let counter = asked.clone();
     let tls: crate::TlsSource = Arc::new(move || {

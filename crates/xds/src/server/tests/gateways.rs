@@ -67,7 +67,8 @@ impl World {
         let (of_default, of_gateways) = (authority("default"), authority("gateways"));
         let sessions = ServerSessionMemoryCache::new(64);
         let configure = |trusted: &[&Authority], name| {
-            let clients = WebPkiClientVerifier::builder_with_provider(roots(trusted).into(), ring());
+            let clients =
+                WebPkiClientVerifier::builder_with_provider(roots(trusted).into(), ring());
             let (chain, key) = issue(trusted[0], name);
             let config = ServerConfig::builder_with_provider(ring());
             let config = config.with_safe_default_protocol_versions().unwrap();
