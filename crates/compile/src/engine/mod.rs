@@ -10,7 +10,7 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use isoline_api::Event;
 use isoline_base::{Key, Kind, ObjectRef, Table};
-use isoline_model::{Contribution, Delta, Diagnostic, Report, Verdict};
+use isoline_model::{Contribution, Delta, Diagnostic, Fleet, GatewayId, Report, Verdict};
 
 use self::readers::{Mark, Readers};
 use crate::store::{Context, Input, Store};
@@ -34,6 +34,8 @@ struct Node {
 pub struct Output {
     /// The change to the model.
     pub delta: Delta,
+    /// Fleets that came or changed, or with `None`, went.
+    pub fleets: Vec<(GatewayId, Option<Arc<Fleet>>)>,
     /// Verdicts that may have changed, sorted. None are given before [`Event::Synced`].
     pub reports: Vec<Report>,
     /// Secrets to ask the source for, sorted. None is named again while it is awaited.
@@ -144,6 +146,11 @@ impl Compiler {
     /// Whether the model so far reflects every object: all lists are in and no fetch is awaited.
     pub fn is_complete(&self) -> bool {
         self.synced && self.stale.is_empty() && self.pending.is_empty()
+    }
+
+    /// The same for one gateway.
+    pub fn is_complete_for(&self, _gateway: &GatewayId) -> bool {
+        self.is_complete()
     }
 
     /// How many objects of each kind it holds. A Secret counts only with its data.
