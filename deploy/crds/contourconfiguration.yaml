@@ -367,8 +367,8 @@ spec:
                 type: array
               gateway:
                 description: >-
-                  The Gateway to serve. Isoline has no Gateway API, and does not start if this is
-                  set.
+                  Binds one Gateway to the Envoys that serve HTTPProxy and Ingress. No other is
+                  served.
                 properties:
                   gatewayRef:
                     description: The Gateway.
@@ -515,6 +515,22 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: number
+                  gatewayCaSecret:
+                    description: >-
+                      The Secret in Isoline's namespace in which it keeps the CA of their
+                      certificates.
+                    type: string
+                  gatewayControllerName:
+                    description: >-
+                      The `controllerName` of the GatewayClasses whose Gateways get Envoys of their
+                      own.
+                    type: string
+                  gatewayEnvoyImage:
+                    description: The image of those Envoys.
+                    type: string
+                  gatewayXdsAddress:
+                    description: Where they reach Isoline, as `HOST` or `HOST:PORT`.
+                    type: string
                   goawayChance:
                     description: The chance that an xDS connection is sent away in any one second.
                     format: double
