@@ -2,6 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use isoline_base::Str;
@@ -9,6 +11,9 @@ use isoline_resource::{Body, Change, ResourceId};
 use parking_lot::Mutex;
 
 use crate::protocol::{Event, Hub, Ledger, Rejection, Stamp, Version};
+
+/// The lines that a provisioned gateway's Envoys may cause at once. Each tick allows another.
+const LOG_BURST: usize = 64;
 
 type Callback = Arc<dyn Fn() + Send + Sync>;
 
@@ -23,6 +28,10 @@ struct Inner {
     ledger: Ledger,
     born: Instant,
     on_rejections: Mutex<Option<Callback>>,
+    /// A tenant's Envoys can change their minds at will, and each call costs the compiler's time
+    /// and writes of status. So theirs waits for the next tick.
+    is_call_due: AtomicBool,
+    log_allowance: AtomicUsize,
 }
 
 impl Cache {
@@ -55,6 +64,8 @@ impl Cache {
             ledger: Ledger::default(),
             born: Instant::now(),
             on_rejections: Mutex::default(),
+            is_call_due: AtomicBool::new(false),
+            log_allowance: AtomicUsize::new(LOG_BURST),
         }))
     }
 
@@ -102,7 +113,8 @@ impl Cache {
 
     /// Sets the function that is called whenever [`Self::rejections`] has changed.
     ///
-    /// It runs on any thread, with no lock held, and must not block.
+    /// It runs on any thread, with no lock held, and must not block. For a provisioned gateway it
+    /// runs at most twice a second, and only while that is served.
     pub fn on_rejections_changed(&self, callback: impl Fn() + Send + Sync + 'static) {
         *self.0.on_rejections.lock() = Some(Arc::new(callback));
     }
@@ -114,7 +126,23 @@ impl Cache {
 
     /// Advances the protocol's clock, and counts the clusters that are stuck warming.
     pub(crate) fn tick(&self) -> usize {
-        self.with(|hub| hub.tick(self.0.born.elapsed()))
+        let Inner { born, is_call_due, log_allowance, .. } = &*self.0;
+        _ = log_allowance.fetch_update(Relaxed, Relaxed, |it| (it < LOG_BURST).then_some(it + 1));
+        if is_call_due.swap(false, Relaxed) {
+            self.call_back();
+        }
+        self.with(|hub| hub.tick(born.elapsed()))
+    }
+
+    /// Whether a line about one of its Envoys may be logged.
+    pub(crate) fn may_log(&self) -> bool {
+        let spend = || self.0.log_allowance.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
+        self.uid().is_none() || spend().is_ok()
+    }
+
+    fn call_back(&self) {
+        let callback = self.0.on_rejections.lock().clone();
+        callback.inspect(|callback| callback());
     }
 
     /// Runs one step of the protocol under the lock, and its effects after it.
@@ -124,12 +152,11 @@ impl Cache {
         let effects = hub.take_effects();
         drop(hub);
         effects.wakers.into_iter().for_each(|waker| waker.wake());
-        effects.events.iter().for_each(|event| log(self.name(), event));
-        if effects.rejections_changed {
-            let callback = self.0.on_rejections.lock().clone();
-            if let Some(callback) = callback {
-                callback();
-            }
+        effects.events.iter().filter(|_| self.may_log()).for_each(|event| log(self.name(), event));
+        match (effects.rejections_changed, self.uid()) {
+            (false, _) => {}
+            (true, None) => self.call_back(),
+            (true, Some(_)) => self.0.is_call_due.store(true, Relaxed),
         }
         result
     }

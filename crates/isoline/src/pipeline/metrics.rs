@@ -45,8 +45,11 @@ impl Metrics {
         // An alert needs these series before the first fault.
         metrics.count_faulty(Kind::HttpProxy, Standing::Invalid, 0);
         metrics.count_faulty(Kind::HttpProxy, Standing::Orphaned, 0);
-        metrics.count_faulty(Kind::Ingress, Standing::Invalid, 0);
-        metrics.count_faulty(Kind::ExtensionService, Standing::Invalid, 0);
+        for kind in
+            [Kind::Ingress, Kind::ExtensionService, Kind::Gateway].into_iter().chain(Kind::ROUTES)
+        {
+            metrics.count_faulty(kind, Standing::Invalid, 0);
+        }
         for &kind in Kind::VARIANTS {
             metrics.set_held(kind, 0);
             metrics.count_dropped(kind, 0);

@@ -263,7 +263,7 @@ impl Connection {
 
     pub fn report(&self, refusal: &Refusal) {
         self.server.metrics.refused.inc();
-        if !matches!(refusal, Refusal::Unfit(_)) {
+        if !matches!(refusal, Refusal::Unfit(_)) && self.gateway.cache.may_log() {
             tracing::warn!(gateway = self.gateway.cache.name(), client = %self.address, reason = %refusal, "refused an xDS stream");
         }
     }

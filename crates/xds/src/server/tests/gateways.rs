@@ -1,6 +1,7 @@
 //! A connection sees the gateway that its certificate proves, and no other.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use isoline_proto::envoy::config::core::v3::{Locality, Node};
 use isoline_proto::envoy::service::discovery::v3::DeltaDiscoveryRequest;
@@ -15,6 +16,7 @@ use tokio_rustls::TlsConnector;
 use super::client::*;
 use super::*;
 use crate::GatewayTls;
+use crate::protocol::tests::rig::{self, Rig};
 
 const GATEWAYS: &str = "gateways.test";
 const DEFAULT: &str = "default.test";
@@ -216,4 +218,24 @@ async fn a_tenant_has_limits_of_its_own_and_names_no_zone_but_is_shed_like_any_e
     world.server.until_metric(r#"envoys{zone=""} 2"#).await;
     assert!(world.server.fleet.shed(world.server.fleet.clients()[0].id, "load"));
     assert_eq!(first.status().await, "0");
+}
+
+#[test]
+fn a_tenant_that_keeps_changing_its_mind_is_heard_once_a_tick_and_cannot_flood_the_log() {
+    let cache = Cache::of_gateway("a".into(), "a".into());
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    cache.on_rejections_changed(move || _ = counter.fetch_add(1, Ordering::Relaxed));
+    for _ in 0..100 {
+        let mut rig = Rig::new(rig::DELTA_ADS, "e1");
+        rig.ask(Endpoints, "e1");
+        rig.poll();
+        rig.nack(Endpoints, "no");
+        cache.with(|hub| *hub = rig.hub);
+    }
+    assert_eq!((calls.load(Ordering::Relaxed), cache.may_log()), (0, false));
+    cache.tick();
+    assert_eq!([cache.may_log(), cache.may_log()], [true, false]);
+    cache.tick();
+    assert_eq!(calls.load(Ordering::Relaxed), 1);
 }
