@@ -12,11 +12,12 @@
 mod endpoints;
 mod engine;
 mod extension;
+mod gateway;
 mod gateway_policy;
 mod globals;
 mod httpproxy;
 mod ingress;
-pub mod parameters;
+mod parameters;
 mod policy;
 mod settings;
 mod store;

@@ -82,7 +82,8 @@ impl Settings {
     pub fn validate(&self) -> Result<(), SettingsError> {
         self.globals.validate()?;
         let secrets = self.globals.secrets().map(|(setting, key)| (setting, key.clone()));
-        let mut named = self.globals.extensions().chain(secrets);
+        let gateway = self.gateways.gateway_ref.clone().map(|key| ("gateway.gatewayRef", key));
+        let mut named = self.globals.extensions().chain(secrets).chain(gateway);
         named.find(|(_, named)| !self.watches(&named.namespace)).map_or(Ok(()), |(key, named)| {
             let message = format!("add {} to --watch-namespaces", named.namespace);
             Err(SettingsError { key, message })
@@ -105,12 +106,13 @@ impl Settings {
     ///
     /// A root outside the root namespaces is admitted, since its status must say so.
     pub fn admits(&self, key: &Key, record: &Record) -> bool {
-        self.watches(&key.namespace)
+        (record.kind().is_cluster_scoped() || self.watches(&key.namespace))
             && !self.gateways.disabled.contains(&record.kind())
             && match record {
                 Record::HttpProxy(proxy) => self.serves_class(proxy.class.as_ref()),
                 Record::Ingress(ingress) => self.serves_class(ingress.class.as_ref()),
                 Record::Extension(_) => !self.globals.disable_extension_services,
+                Record::ConfigMap(config_map) => config_map.authorities.is_some(),
                 _ => record.kind() != Kind::Secret || self.reads_secrets_in(&key.namespace),
             }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use isoline_base::{Key, Kind, ObjectRef};
 use isoline_model::{Contribution, Diagnostic, GatewayPolicy, Rank};
 
+use crate::gateway::{self, Layout, Remarks};
 use crate::httpproxy::{self, Scope};
 use crate::store::Context;
 use crate::{extension, gateway_policy, ingress};
@@ -21,7 +22,12 @@ pub(crate) enum Unit {
     Ingress(Key),
     /// Gives only a verdict. Whatever uses an ExtensionService reads it for itself.
     Extension(Key),
+    /// The default gateway's policy.
     Gateway,
+    /// A Gateway's listeners and its ListenerSets', for other units to read.
+    Layout(Key),
+    /// An object of Gateway API that has a status.
+    GatewayApi(Kind, Key),
 }
 
 impl Unit {
@@ -32,7 +38,8 @@ impl Unit {
             }
             Self::Ingress(key) => (Kind::Ingress, key),
             Self::Extension(key) => (Kind::ExtensionService, key),
-            Self::Gateway => return None,
+            Self::GatewayApi(kind, key) => (*kind, key),
+            Self::Gateway | Self::Layout(_) => return None,
         };
         Some(ObjectRef::new(kind, key.clone()))
     }
@@ -42,7 +49,12 @@ impl Unit {
         self.scope().map_or(0, Scope::depth)
     }
 
-    /// The objects of those units.
+    /// Units are compiled in this order: each after those that could drop it or that it reads.
+    pub fn stage(&self) -> usize {
+        if matches!(self, Self::Layout(_)) { 0 } else { 1 + self.depth() }
+    }
+
+    /// The objects of the units above this one.
     pub fn includers(&self) -> impl Iterator<Item = ObjectRef> {
         let keys = self.scope().into_iter().flat_map(Scope::includers);
         keys.map(|key| ObjectRef::new(Kind::HttpProxy, key.clone()))
@@ -65,14 +77,21 @@ impl Unit {
     }
 
     pub fn compile(&self, context: &mut Context<'_>) -> Outcome {
-        match self {
+        let routed = match self {
             Self::Root(key) => httpproxy::compile_root(context, key),
             Self::Included(key, scope) => httpproxy::compile_included(context, key, scope),
             Self::TcpIncluded(key, scope) => httpproxy::compile_tcp_included(context, key, scope),
             Self::Ingress(key) => ingress::compile(context, key),
-            Self::Extension(key) => extension::judge(context, key),
-            Self::Gateway => gateway_policy::compile(context),
-        }
+            Self::Extension(key) => return extension::judge(context, key),
+            Self::Gateway => return gateway_policy::compile(context),
+            Self::Layout(key) => {
+                return Outcome { layout: gateway::lay_out(context, key), ..Outcome::default() };
+            }
+            Self::GatewayApi(kind, key) => {
+                return gateway::compile(context, &ObjectRef::new(*kind, key.clone()));
+            }
+        };
+        gateway::relocate(context, routed)
     }
 
     fn scope(&self) -> Option<&Scope> {
@@ -90,12 +109,15 @@ pub(crate) struct Outcome {
     /// Units that exist because this one does.
     pub children: Vec<Unit>,
     pub gateway: Option<Arc<GatewayPolicy>>,
+    pub layout: Option<Layout>,
+    pub remarks: Remarks,
 }
 
 /// Where equal matches meet on a host, a later tier beats an earlier one.
 #[derive(Clone, Copy)]
 pub(crate) enum Tier {
     IngressDefaultBackend,
+    GatewayRoute,
     Ingress,
     /// Routes that an HTTPProxy implies without declaring them.
     ImpliedByProxy,

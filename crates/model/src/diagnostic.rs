@@ -129,6 +129,7 @@ pub enum Reason {
     DuplicateProviderName,
     DuplicateReplacement,
     DuplicateVhost,
+    ErrorIdentifyingListener,
     ExtensionServiceNotFound,
     FQDNNotSpecified,
     FallbackNotDelegated,

@@ -12,9 +12,8 @@ use crate::store::Input;
 impl Compiler {
     /// Unchanged contributions keep their address and stay out of the delta.
     pub(super) fn set_contributions(&mut self, id: NodeId, new: Vec<Contribution>) {
-        let place = |each: &Contribution| {
-            (each.listener.name.clone(), each.host.clone(), each.rank.clone())
-        };
+        let place =
+            |each: &Contribution| (each.listener.clone(), each.host.clone(), each.rank.clone());
         let old = mem::take(&mut self.nodes[id].contributions);
         let mut old: HashMap<_, _> = old.into_iter().map(|each| (place(&each), each)).collect();
         let pairs: Vec<_> = new.into_iter().map(|new| (old.remove(&place(&new)), new)).collect();

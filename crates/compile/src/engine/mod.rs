@@ -1,6 +1,8 @@
 //! Keeps every unit's last outcome, and compiles again those whose inputs changed.
 
 mod delta;
+mod fleets;
+mod ledger;
 mod readers;
 
 use std::collections::BTreeSet;
@@ -12,10 +14,12 @@ use isoline_api::Event;
 use isoline_base::{Key, Kind, ObjectRef, Table};
 use isoline_model::{Contribution, Delta, Diagnostic, Fleet, GatewayId, Report, Verdict};
 
+use self::fleets::Fleets;
+use self::ledger::Ledger;
 use self::readers::{Mark, Readers};
 use crate::store::{Context, Input, Store};
 use crate::unit::Unit;
-use crate::{Settings, httpproxy};
+use crate::{Settings, gateway, httpproxy};
 
 type NodeId = u32;
 
@@ -53,7 +57,7 @@ pub struct Compiler {
     nodes: Table<NodeId, Node>,
     newest: NodeId,
     readers: Readers,
-    /// By depth, so that no unit is compiled only to be dropped by its parent.
+    /// By stage, so that no unit is compiled only to be dropped by its parent.
     stale: BTreeSet<(usize, NodeId)>,
     /// Nodes that keep their previous outcome until a Secret arrives, for them or for an includer.
     pending: BTreeSet<NodeId>,
@@ -63,6 +67,8 @@ pub struct Compiler {
     unreported: BTreeSet<ObjectRef>,
     /// Secrets whose data may have no reader.
     doubtful_secrets: Vec<Key>,
+    ledger: Ledger,
+    fleets: Fleets,
     synced: bool,
     output: Output,
 }
@@ -81,6 +87,8 @@ impl Compiler {
             lingering: Vec::new(),
             unreported: BTreeSet::new(),
             doubtful_secrets: Vec::new(),
+            ledger: Ledger::default(),
+            fleets: Fleets::default(),
             synced: false,
             output: Output::default(),
         };
@@ -116,6 +124,12 @@ impl Compiler {
                 ) => {
                     self.judged_object_changed(ObjectRef::new(kind, key));
                 }
+                Input::Object(kind, key) if gateway::judges(kind) => {
+                    if kind == Kind::Gateway {
+                        self.gateway_changed(&key);
+                    }
+                    self.judged_object_changed(ObjectRef::new(kind, key));
+                }
                 _ => {}
             }
         }
@@ -130,6 +144,7 @@ impl Compiler {
         while let Some((_, id)) = self.stale.pop_first() {
             self.compile(id);
         }
+        self.report_fleets();
         self.release_lingering();
         self.cancel_out();
         for key in mem::take(&mut self.doubtful_secrets) {
@@ -148,20 +163,23 @@ impl Compiler {
         self.synced && self.stale.is_empty() && self.pending.is_empty()
     }
 
-    /// The same for one gateway.
-    pub fn is_complete_for(&self, _gateway: &GatewayId) -> bool {
-        self.is_complete()
-    }
-
     /// How many objects of each kind it holds. A Secret counts only with its data.
     pub fn held(&self) -> impl Iterator<Item = (Kind, usize)> {
-        self.store.held().into_iter()
+        self.store.held()
     }
 
     /// The verdict on an object, as of the last [`Self::settle`]. `None` if it is unknown.
     pub fn verdict(&self, object: &ObjectRef) -> Option<Verdict> {
         let revision = self.store.revision(object)?;
         let mut units = self.judges_of(object).peekable();
+        if gateway::judges(object.kind) {
+            let id = units.next()?;
+            let conditions = self.ledger.conditions(id, object)?;
+            let warnings = self.nodes[id].diagnostics.iter().cloned();
+            let all: BTreeSet<_> = warnings.chain(conditions.diagnostics()).collect();
+            let diagnostics = all.into_iter().collect();
+            return Some(Verdict { revision, diagnostics, conditions: Some(conditions) });
+        }
         let diagnostics: BTreeSet<_> = if units.peek().is_none() {
             httpproxy::orphan_diagnostics(&mut Context::new(&self.store), &object.key)
                 .into_iter()
@@ -184,13 +202,14 @@ impl Compiler {
     }
 
     fn invalidate(&mut self, input: &Input) {
-        self.stale.extend(self.readers.of(input).map(|id| (self.nodes[id].unit.depth(), id)));
+        self.stale.extend(self.readers.of(input).map(|id| (self.nodes[id].unit.stage(), id)));
     }
 
     fn judged_object_changed(&mut self, object: ObjectRef) {
         let existing = self.units_of(&object).find(|&id| self.nodes[id].unit.depth() == 0);
         match (existing, self.store.top_unit(&object)) {
             (None, Some(unit)) => _ = self.add(unit),
+            (Some(id), None) if gateway::judges(object.kind) => self.remove(id),
             (Some(id), None) => {
                 let earlier = self.output.delta.removed.len();
                 self.remove(id);
@@ -202,7 +221,7 @@ impl Compiler {
     }
 
     fn add(&mut self, unit: Unit) -> NodeId {
-        let (object, depth) = (unit.object(), unit.depth());
+        let (object, stage) = (unit.object(), unit.stage());
         let own = object.iter().map(|it| Input::Object(it.kind, it.key.clone())).collect();
         let first_judged = object.filter(|object| self.judges_of(object).next().is_none());
         self.unreported.extend(first_judged);
@@ -221,14 +240,16 @@ impl Compiler {
             },
         );
         self.set_reads(id, own);
-        self.stale.insert((depth, id));
+        self.stale.insert((stage, id));
         id
     }
 
     fn remove(&mut self, id: NodeId) {
         self.set_reads(id, Vec::new());
+        self.set_remarks(id, gateway::Remarks::default());
+        self.fleets.note_done(id);
         let Some(node) = self.nodes.remove(&id) else { return };
-        self.stale.remove(&(node.unit.depth(), id));
+        self.stale.remove(&(node.unit.stage(), id));
         self.pending.remove(&id);
         self.extend_delta(Vec::new(), node.contributions.into());
         let matters =
@@ -256,9 +277,16 @@ impl Compiler {
                 .fetch
                 .extend(awaited.into_iter().filter(|key| self.store.ask_for_secret(key)));
             self.pending.insert(id);
+            if matches!(self.nodes[id].unit, Unit::GatewayApi(..)) {
+                self.fleets.note_pending(id, &outcome);
+            }
             return;
         }
         self.stop_waiting(id);
+        if let Unit::Layout(key) = &self.nodes[id].unit {
+            return self.set_layout(&key.clone(), outcome.layout);
+        }
+        self.set_remarks(id, outcome.remarks);
 
         let node = &mut self.nodes[id];
         if *node.diagnostics != outcome.diagnostics {
@@ -285,11 +313,12 @@ impl Compiler {
         if !self.pending.remove(&id) {
             return;
         }
+        self.fleets.note_done(id);
         let mut below = self.nodes[id].children.to_vec();
         while let Some(child) = below.pop() {
             below.extend(&self.nodes[child].children);
             if self.pending.contains(&child) {
-                self.stale.insert((self.nodes[child].unit.depth(), child));
+                self.stale.insert((self.nodes[child].unit.stage(), child));
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::policy::{secret, upstream_tls};
 use crate::store::Context;
 
 /// Why something that an object asks for cannot be done.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Fault {
     pub cause: Cause,
     pub message: String,

@@ -140,9 +140,7 @@ fn bundle(
     if key.namespace != policy.namespace {
         Err(invalid(format!("{} {key} is in another namespace", written.kind)))
     } else if written.is(Kind::ConfigMap) {
-        let found = context.config_map_bundle(&key);
-        let vetted = found.ok_or_else(|| invalid(format!("ConfigMap {key} does not exist")))?;
-        vetted.map_err(|why| invalid(format!("ConfigMap {key} is unusable: {why}")))
+        secret::config_map_bundle(context, &key).map_err(invalid)
     } else if written.is(Kind::Secret) {
         secret::bundle_at(context, BundleKind::Authorities, &key, &key.namespace)
             .map_err(|error| invalid(error.to_string()))

@@ -110,7 +110,7 @@ fn compile_body(
         contributions: scope.contributions(context.settings(), key, host, declared, implied),
         diagnostics,
         children: included.children,
-        gateway: None,
+        ..Outcome::default()
     }
 }
 

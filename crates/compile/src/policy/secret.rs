@@ -82,6 +82,14 @@ pub fn bundle_at(
     present(context.bundle(kind, secret), secret)
 }
 
+/// The bundle in a ConfigMap, or why there is none.
+pub fn config_map_bundle(context: &mut Context<'_>, key: &Key) -> Result<Arc<Bundle>, String> {
+    let found = context.config_map_bundle(key);
+    let vetted =
+        found.ok_or_else(|| format!("ConfigMap {key} does not exist, or has no ca.crt"))?;
+    vetted.map_err(|why| format!("ConfigMap {key} is unusable: {why}"))
+}
+
 fn permit(context: &mut Context<'_>, secret: &Key, user: &Str) -> Result<(), SecretError> {
     if !context.may_use_secret(secret, user) {
         Err(SecretError::NotDelegated { secret: secret.clone(), user: user.clone() })

@@ -3,8 +3,10 @@
 //! The fields are private to this module, so front ends can read them only through a [`Context`].
 
 mod context;
+mod gateways;
 mod hosts;
 mod input;
+mod layouts;
 mod proxies;
 mod secrets;
 mod services;
@@ -14,18 +16,21 @@ use std::sync::Arc;
 use isoline_api::Record;
 use isoline_api::record::{Delegation, ExtensionService, HttpProxy, Ingress, Secret};
 use isoline_base::{Key, Kind, ObjectRef, Revision, Str, Table};
-use isoline_model::Contribution;
+use isoline_model::{Contribution, Fleet};
 
 pub(crate) use self::context::{Context, Lookup};
+use self::gateways::Gateways;
 pub(crate) use self::hosts::HostFacts;
 use self::hosts::Hosts;
 pub(crate) use self::input::Input;
+use self::layouts::Layouts;
 use self::proxies::Proxies;
 pub(crate) use self::proxies::{Proxy, Shape};
 use self::secrets::Secrets;
 pub(crate) use self::secrets::{BundleKind, Part, Vetted};
 use self::services::Services;
 use crate::Settings;
+use crate::gateway::{Claim, Layout};
 use crate::unit::Unit;
 
 #[derive(Default)]
@@ -39,6 +44,8 @@ pub(crate) struct Store {
     delegation_count: usize,
     extensions: Table<Key, Arc<ExtensionService>>,
     hosts: Hosts,
+    gateways: Gateways,
+    layouts: Layouts,
 }
 
 impl Store {
@@ -59,7 +66,10 @@ impl Store {
                 object_if(self.services.set(&key, Some(service)), kind, key)
             }
             Record::Delegation(delegation) => self.set_delegation(key, Some(delegation)),
-            _ => self.remove(ObjectRef::new(kind, key)),
+            Record::EndpointSlice(_) | Record::Malformed(..) => {
+                self.remove(ObjectRef::new(kind, key))
+            }
+            _ => self.gateways.set(ObjectRef::new(kind, key), Some(record)),
         }
     }
 
@@ -72,7 +82,7 @@ impl Store {
             Kind::Delegation => self.set_delegation(key, None),
             Kind::Secret => parts_of(&key, self.secrets.remove(&key)),
             Kind::ExtensionService => self.set_extension(key, None),
-            _ => Vec::new(),
+            _ => self.gateways.set(ObjectRef::new(kind, key), None),
         }
     }
 
@@ -96,8 +106,27 @@ impl Store {
         self.hosts.count(contribution, step).then(|| Input::Host(contribution.host.clone()))
     }
 
+    /// Replaces a Gateway's layout, and returns the inputs that changed.
+    pub fn set_layout(&mut self, gateway: &Key, layout: Option<Layout>) -> Vec<Input> {
+        self.layouts.set(gateway, layout)
+    }
+
+    /// Adds or withdraws a route's claim to a host, and returns the input that this changed.
+    pub fn claim(&mut self, claim: &Claim, is_made: bool) -> Option<Input> {
+        self.layouts.claim(claim, is_made)
+    }
+
+    /// The fleet in a Gateway's layout.
+    pub fn fleet(&self, gateway: &Key) -> Option<&Arc<Fleet>> {
+        self.layouts.by_gateway.get(gateway)?.fleet.as_ref()
+    }
+
+    pub fn has_gateway(&self, key: &Key) -> bool {
+        self.gateways.gateways.contains_key(key)
+    }
+
     /// The unit that `object` makes by itself, with nothing including it.
-    pub fn top_unit(&self, ObjectRef { kind, key }: &ObjectRef) -> Option<Unit> {
+    pub fn top_unit(&self, object @ ObjectRef { kind, key }: &ObjectRef) -> Option<Unit> {
         match kind {
             Kind::HttpProxy => {
                 (self.proxies.shape(key) == Shape::Root).then(|| Unit::Root(key.clone()))
@@ -106,22 +135,22 @@ impl Store {
             Kind::ExtensionService => {
                 self.extension_revision(key).map(|_| Unit::Extension(key.clone()))
             }
-            _ => None,
+            _ => self.gateways.revision(object).map(|_| Unit::GatewayApi(*kind, key.clone())),
         }
     }
 
     /// The revision of an object that gets a verdict.
-    pub fn revision(&self, ObjectRef { kind, key }: &ObjectRef) -> Option<Revision> {
+    pub fn revision(&self, object @ ObjectRef { kind, key }: &ObjectRef) -> Option<Revision> {
         match kind {
             Kind::HttpProxy => Some(self.proxies.record(key)?.revision),
             Kind::Ingress => Some(self.ingresses.get(key)?.revision),
             Kind::ExtensionService => self.extension_revision(key),
-            _ => None,
+            _ => self.gateways.revision(object),
         }
     }
 
     /// How many objects of each kind it holds. A Secret counts only with its data.
-    pub fn held(&self) -> [(Kind, usize); 6] {
+    pub fn held(&self) -> impl Iterator<Item = (Kind, usize)> {
         [
             (Kind::HttpProxy, self.proxies.len()),
             (Kind::Delegation, self.delegation_count),
@@ -130,6 +159,8 @@ impl Store {
             (Kind::Service, self.services.len()),
             (Kind::Secret, self.secrets.held()),
         ]
+        .into_iter()
+        .chain(self.gateways.held())
     }
 
     fn set_proxy(&mut self, key: Key, new: Option<Arc<HttpProxy>>) -> Vec<Input> {

@@ -1,5 +1,7 @@
 //! The only way for a unit to read an object.
 
+mod gateway;
+
 use isoline_api::record::{ExtensionService, Ingress, Service};
 use isoline_base::{Key, Kind, Str};
 use isoline_model::{Bundle, Certificate};
