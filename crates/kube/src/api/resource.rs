@@ -49,6 +49,12 @@ impl Resource {
         }
     }
 
+    /// Those that are better than this one.
+    pub(crate) fn better_versions(&self) -> Vec<Self> {
+        let better = self.versions.iter().take_while(|version| **version != self.group_version);
+        better.map(|version| self.at(version)).collect()
+    }
+
     pub(super) fn at(&self, group_version: &'static str) -> Self {
         Self { group_version, ..self.clone() }
     }

@@ -74,8 +74,8 @@ impl Evidence {
     }
 }
 
-/// Whether discovery shows any version of `resource`.
-pub(super) async fn is_discovered(api: &Api, resource: &Resource) -> Result<bool, Fault> {
+/// Whether discovery shows any of these `versions` of a resource.
+pub(super) async fn is_discovered(api: &Api, versions: &[Resource]) -> Result<bool, Fault> {
     #[derive(Deserialize)]
     struct Discovery {
         resources: Vec<Named>,
@@ -84,14 +84,14 @@ pub(super) async fn is_discovered(api: &Api, resource: &Resource) -> Result<bool
     struct Named {
         name: String,
     }
-    for version in resource.versions() {
+    for version in versions {
         let json = match api.get(&version.discovery()).await {
             Err(Fault::NotServed) => continue,
             outcome => outcome?,
         };
         let found: Discovery = serde_json::from_slice(&json)
             .map_err(|_| Fault::Garbled("an unreadable discovery document"))?;
-        if found.resources.iter().any(|known| known.name == resource.plural) {
+        if found.resources.iter().any(|known| known.name == version.plural) {
             return Ok(true);
         }
     }

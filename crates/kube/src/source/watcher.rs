@@ -65,6 +65,12 @@ enum State {
     Resuming(String),
 }
 
+/// When the server closed a watch.
+enum Ending {
+    OnTime,
+    Early,
+}
+
 impl State {
     fn is_lacking(&self) -> bool {
         matches!(self, Self::Absent | Self::Denied)
@@ -142,7 +148,8 @@ impl<C: Consumer> Watcher<C> {
     async fn step(&mut self, state: State) -> State {
         match state {
             State::Watching(mut version) => match self.watch(&mut version).await {
-                Ok(()) => State::Watching(version),
+                Ok(Ending::OnTime) => State::Watching(version),
+                Ok(Ending::Early) => self.look_for_upgrade(version).await,
                 Err(Fault::Forbidden(_)) if self.gives_up() => std::future::pending().await,
                 Err(fault) => self.recover("watch", &fault, version).await,
             },
@@ -242,7 +249,7 @@ impl<C: Consumer> Watcher<C> {
 
     /// If discovery shows the resource, the list's `fault` is one like any other.
     async fn check_undiscovered(&mut self, fault: &Fault) -> Result<(), Fault> {
-        match is_discovered(&self.api, &self.selection.resource).await? {
+        match is_discovered(&self.api, &self.selection.resource.versions()).await? {
             true => Err(fault.clone()),
             false => Ok(()),
         }
@@ -280,8 +287,17 @@ impl<C: Consumer> Watcher<C> {
         state
     }
 
+    /// An upgraded CRD ends its watches, and may go on serving the older version too.
+    async fn look_for_upgrade(&mut self, version: String) -> State {
+        self.consumer.cut_short();
+        match is_discovered(&self.api, &self.selection.resource.better_versions()).await {
+            Ok(true) => State::Listing,
+            Ok(false) | Err(_) => State::Watching(version),
+        }
+    }
+
     /// Reads one watch to its end, moving `version` along.
-    async fn watch(&mut self, version: &mut String) -> Result<(), Fault> {
+    async fn watch(&mut self, version: &mut String) -> Result<Ending, Fault> {
         let seconds = fastrand::u64(WATCH_SECONDS);
         let path = self.selection.path(format_args!(
             "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
@@ -310,15 +326,12 @@ impl<C: Consumer> Watcher<C> {
             }
             self.consumer.flush();
         }
-        if Instant::now() + SHORTEST_WATCH < due {
-            self.consumer.cut_short();
-        }
         if began.elapsed() >= SHORTEST_WATCH {
             self.note_current();
         } else if events == 0 {
             return Err(Fault::Unreachable("it closed a watch at once".into()));
         }
-        Ok(())
+        Ok(if Instant::now() + SHORTEST_WATCH < due { Ending::Early } else { Ending::OnTime })
     }
 
     fn consume(&mut self, line: &[u8], version: &mut String) -> Result<(), Fault> {

@@ -3,6 +3,7 @@
 //! An API server takes seconds to start, so each test walks through several steps.
 
 mod crds;
+mod gateway;
 mod lifecycle;
 mod metrics;
 mod requests;
