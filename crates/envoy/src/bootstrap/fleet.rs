@@ -65,6 +65,9 @@ fn drain_listener() -> Value {
     let router = typed("envoy.extensions.filters.http.router.v3.Router", json!({}));
     let manager = json!({
         "stat_prefix": "drain",
+        // The script reads until the connection closes, which these would put off by 6 s.
+        "drain_timeout": "0.010s",
+        "delayed_close_timeout": "0s",
         "route_config": {"virtual_hosts": [{"name": "drain", "domains": ["drain"], "routes": routes}]},
         "http_filters": [{"name": "router", "typed_config": router}],
     });
@@ -86,7 +89,7 @@ fn drain_script() -> String {
         r#"ask() {{
   exec 3<>/dev/tcp/127.0.0.1/{drain} || return
   printf '%s HTTP/1.1\r\nhost: drain\r\ncontent-length: 0\r\nconnection: close\r\n\r\n' "$1" >&3
-  timeout 10 cat <&3
+  cat <&3
 }}
 ask 'POST /healthcheck/fail' >/dev/null || exit 0
 sleep {DRAIN_DELAY_SECONDS}

@@ -69,6 +69,19 @@ impl Provisioner {
             self.fleets.stir_all();
         }
     }
+
+    /// Gives the reason why there is no CA. False if there is one, which then stays in use.
+    fn block_authority(&self, why: &str) -> bool {
+        let (blocked, mut lacking) = (View::Blocked(why.into()), false);
+        let is_news = self.authority.send_if_modified(|view| {
+            lacking = !matches!(view, View::Sound(_));
+            lacking && std::mem::replace(view, blocked) != *view
+        });
+        if is_news {
+            self.fleets.stir_all();
+        }
+        lacking
+    }
 }
 
 pub(super) async fn follow(provisioner: Arc<Provisioner>) -> Infallible {
@@ -130,7 +143,7 @@ impl Consumer for Follower {
     /// Goes on asking, since the role may yet be granted.
     fn does_without(&mut self) -> bool {
         let resource = secrets(&self.provisioner.options.ca_secret);
-        self.provisioner.see_authority(View::Blocked(not_permitted("list and watch", &resource)));
+        self.provisioner.block_authority(&not_permitted("list and watch", &resource));
         false
     }
 }
@@ -156,13 +169,12 @@ pub(super) async fn keep(provisioner: Arc<Provisioner>, mandate: Mandate) -> Inf
         if !matches!(*view.borrow(), View::Sound(_)) {
             provisioner.fleets.reaches(Phase::Planned).await;
         }
-        if let Err(Setback::Lasting(why)) = write(&provisioner, &mandate).await {
-            // A CA that cannot be rotated still works for years.
-            if !matches!(*view.borrow(), View::Sound(_)) {
-                provisioner.see_authority(View::Blocked(why));
-            } else if failures == 0 {
-                tracing::warn!("cannot rotate the Gateways' CA: {why}");
-            }
+        // A CA that cannot be rotated still works for years.
+        if let Err(Setback::Lasting(why)) = write(&provisioner, &mandate).await
+            && !provisioner.block_authority(&why)
+            && failures == 0
+        {
+            tracing::warn!("cannot rotate the Gateways' CA: {why}");
         }
         // This also gives the watch time to show the write.
         sleep(backoff::delay(failures)).await;

@@ -33,9 +33,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 pub(super) struct Keeper {
     term: Arc<Term>,
     name: Key,
-    /// The Gateway of which the status board has news, and the obstacle that the log has.
+    /// The Gateway of which the status board has news.
     told: Option<Key>,
-    logged: Option<String>,
     /// For each part, a digest of the manifest and of what the API server last made of it. A
     /// webhook's changes would otherwise be repaired without end.
     settled: [Option<u64>; 4],
@@ -46,13 +45,13 @@ pub(super) struct Keeper {
 impl Keeper {
     pub fn new(term: Arc<Term>, name: Key) -> Self {
         let rate = Rate::new(Some(1.0), Some(20));
-        Self { term, name, told: None, logged: None, settled: [None; 4], rate }
+        Self { term, name, told: None, settled: [None; 4], rate }
     }
 
     /// Returns when there is neither a Gateway nor an object.
     pub async fn run(mut self, mut bell: watch::Receiver<()>) -> (Key, watch::Receiver<()>) {
         let term = self.term.clone();
-        let mut retry = FIRST_RETRY;
+        let (mut retry, mut last) = (FIRST_RETRY, Ok(()));
         loop {
             self.rate.ready().await;
             let turn = term.turns.acquire().await;
@@ -60,28 +59,27 @@ impl Keeper {
             let fleet = term.provisioner.fleets.get(&self.name);
             let outcome = Box::pin(self.pass(fleet.as_deref())).await;
             drop(turn);
-            let wait = match outcome {
-                Ok(()) if fleet.is_none() => return (self.name.clone(), bell),
-                Ok(()) => {
-                    (retry, self.logged) = (FIRST_RETRY, None);
-                    BETWEEN_CHECKS
-                }
-                Err(setback) => {
-                    self.log(setback);
-                    retry = (retry * 2).min(LONGEST_RETRY);
-                    retry
-                }
-            };
-            _ = timeout(wait.mul_f64(0.5 + fastrand::f64() / 2.0), bell.changed()).await;
+            if outcome.is_ok() && fleet.is_none() {
+                return (self.name.clone(), bell);
+            }
+            if outcome != last {
+                retry = FIRST_RETRY;
+                self.log(&outcome);
+            }
+            let wait = if outcome.is_ok() { BETWEEN_CHECKS } else { retry };
+            if timeout(wait.mul_f64(0.5 + fastrand::f64() / 2.0), bell.changed()).await.is_err() {
+                retry = (retry * 2).min(LONGEST_RETRY);
+            }
+            last = outcome;
         }
     }
 
-    fn log(&mut self, setback: Setback) {
-        let Setback::Lasting(why) = setback else { return };
+    fn log(&self, outcome: &Result<(), Setback>) {
         // A missing permission is logged once for all fleets.
-        if self.logged.as_ref() != Some(&why) && !why.starts_with(super::NOT_PERMITTED) {
+        if let Err(Setback::Lasting(why)) = outcome
+            && !why.starts_with(super::NOT_PERMITTED)
+        {
             tracing::warn!(fleet = %self.name, "cannot provision a Gateway's Envoys: {why}");
-            self.logged = Some(why);
         }
     }
 

@@ -148,7 +148,8 @@ fn what_others_own_stays_and_is_no_reason_to_write() {
 #[test]
 fn edits_are_undone_and_additions_to_the_pod_too() {
     let fleet = fleet(|plan| plan.parameters.replicas = Some(2));
-    let edits: [(Part, fn(&mut Value)); 8] = [
+    type Edit = fn(&mut Value);
+    let edits: [(Part, Edit); 8] = [
         (Part::Deployment, |it| it["spec"]["replicas"] = 0.into()),
         (Part::Deployment, |it| it["spec"]["template"]["spec"]["hostNetwork"] = true.into()),
         (Part::Deployment, |it| it["metadata"]["labels"] = Value::Null),

@@ -6,6 +6,7 @@ mod crds;
 mod gateway;
 mod lifecycle;
 mod metrics;
+mod provision;
 mod requests;
 mod scope;
 mod startup;

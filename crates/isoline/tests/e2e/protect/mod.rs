@@ -2,6 +2,7 @@
 
 mod client;
 mod drain;
+mod fleet;
 mod overload;
 mod turnover;
 
