@@ -1,4 +1,8 @@
 apiVersion: v1
+kind: ServiceAccount
+metadata: {name: contour, namespace: projectcontour}
+---
+apiVersion: v1
 kind: Service
 metadata: {name: contour, namespace: projectcontour}
 spec:
