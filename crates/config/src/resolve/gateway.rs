@@ -40,13 +40,8 @@ pub fn settings(root: Setting<'_>) -> Result<GatewaySettings, Error> {
     disabled.retain(|&kind| kind != Kind::ExtensionService);
     let reference = root.at("gateway.gatewayRef");
     let gateway_ref = reference.key()?;
-    if let Some(Key { namespace, .. }) = &gateway_ref {
-        let watched = root.at("process.watchNamespaces").names();
-        if disabled.contains(&Kind::Gateway) {
-            return Err(reference.fault("cannot be served with --disable-feature=gateways"));
-        } else if !watched.is_empty() && !watched.contains(&&**namespace) {
-            return Err(reference.fault(format!("add {namespace} to --watch-namespaces")));
-        }
+    if gateway_ref.is_some() && disabled.contains(&Kind::Gateway) {
+        return Err(reference.fault("cannot be served with --disable-feature=gateways"));
     }
     let name = root.at("isoline.gatewayControllerName").parse(controller_name)?;
     Ok(GatewaySettings { controller_name: name.unwrap_or_default().into(), gateway_ref, disabled })
