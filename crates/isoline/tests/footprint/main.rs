@@ -3,6 +3,7 @@
 //! A binary of its own, since it replaces the allocator and must have the interner to itself.
 #![cfg(test)]
 
+mod fleets;
 mod objects;
 
 use isoline::pipeline::Pipeline;

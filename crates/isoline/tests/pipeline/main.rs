@@ -7,6 +7,7 @@ mod backends;
 mod compiled;
 mod extensions;
 mod fixtures;
+mod fleets;
 mod generator;
 mod harness;
 mod hints;

@@ -4,6 +4,7 @@
 
 mod crds;
 mod gateway;
+mod isolation;
 mod lifecycle;
 mod metrics;
 mod provision;
