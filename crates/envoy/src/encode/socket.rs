@@ -39,7 +39,7 @@ pub fn bare(name: &str, bind: SocketAddr) -> wire::Listener {
 /// For a listener that serves routes.
 pub fn serving(listener: &Listener, settings: &Sockets) -> wire::Listener {
     let mut head = bare(&listener.name, listener.address);
-    head.socket_options.extend(marks(settings));
+    head.socket_options.extend(marks(listener, settings));
     if settings.proxy_protocol {
         head.listener_filters.push(filter("listener.proxy_protocol", Any::pack(&ProxyProtocol {})));
     }
@@ -61,14 +61,17 @@ pub fn for_datagrams(listener: &Listener, settings: &Sockets) -> wire::Listener 
         socket.protocol = socket_address::Protocol::Udp.into();
     }
     let state = socket_option::SocketState::StateBound.into();
-    head.socket_options = marks(settings).map(|mark| SocketOption { state, ..mark }).collect();
+    head.socket_options =
+        marks(listener, settings).map(|mark| SocketOption { state, ..mark }).collect();
     head
 }
 
-fn marks(settings: &Sockets) -> impl Iterator<Item = SocketOption> {
+fn marks(listener: &Listener, settings: &Sockets) -> impl Iterator<Item = SocketOption> {
+    // On an IPv4 socket it would fail the listener.
+    let traffic_class = if listener.address.is_ipv6() { settings.traffic_class } else { 0 };
     let marks = [
         ("Set IPv4 TOS field", 0, 1, settings.tos.into()),
-        ("Set IPv6 Traffic Class field", 41, 67, settings.traffic_class.into()),
+        ("Set IPv6 Traffic Class field", 41, 67, traffic_class.into()),
     ];
     marks.into_iter().filter(|mark| mark.3 != 0).map(option)
 }

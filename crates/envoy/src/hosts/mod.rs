@@ -160,7 +160,7 @@ impl Hosts {
     }
 
     fn shares_chain(&self) -> bool {
-        site::may_share_chain(self.globals.settings.layout, &self.listener)
+        site::may_share_chain(&self.globals.settings, &self.listener)
     }
 
     /// The hosts that have one all have the operator's. A section for every name takes its clients.

@@ -13,7 +13,7 @@ use crate::encode::Globals;
 use crate::encode::chain::{self, Chain};
 use crate::encode::policy::{self, authorization, cookies, redirect};
 use crate::encode::route::Fragment;
-use crate::{Layout, names};
+use crate::{Layout, Settings, names};
 
 /// A host, and what Envoy was last told of it.
 #[derive(Default)]
@@ -249,7 +249,7 @@ impl Site {
         let fallback = tls.and_then(|tls| tls.policy.as_ref()?.fallback_certificate.clone());
         let follows_redirects = any_route(redirect::are_followed);
         // A redirect may lead to any host, and on the shared chain would look in the wrong shard.
-        let shares = may_share_chain(globals.settings.layout, listener)
+        let shares = may_share_chain(&globals.settings, listener)
             && !name.starts_with('*')
             && !follows_redirects
             && tls.is_some_and(|tls| is_ordinary(tls, globals));
@@ -279,10 +279,15 @@ impl Site {
 
 /// Envoy asks for a shared chain's certificate by server name alone, so a second listener with such
 /// a chain could reach the first one's certificates.
-pub fn may_share_chain(layout: Layout, listener: &Listener) -> bool {
-    layout == Layout::Sharded
+pub fn may_share_chain(settings: &Settings, listener: &Listener) -> bool {
+    let only = if settings.serves_gateway_ref {
+        names::GATEWAY_HTTPS_LISTENER
+    } else {
+        names::HTTPS_LISTENER
+    };
+    settings.layout == Layout::Sharded
         && listener.protocol == ListenerProtocol::Https
-        && listener.name == names::HTTPS_LISTENER
+        && listener.name == only
 }
 
 /// Whether a host needs nothing of its chain but a certificate.

@@ -13,6 +13,8 @@ use crate::shard::Shard;
 
 /// The listener on which HTTPProxy and Ingress serve TLS.
 pub const HTTPS_LISTENER: &str = "ingress_https";
+/// Where they mostly do under `gatewayRef`.
+pub const GATEWAY_HTTPS_LISTENER: &str = "https-443";
 /// The bootstrap's cluster for the control plane.
 pub const XDS_CLUSTER: &str = "contour";
 /// The bootstrap's cluster for Envoy's own admin socket.

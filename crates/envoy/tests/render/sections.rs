@@ -1,10 +1,10 @@
 //! Gateway API's listeners. What Envoy does with all this is in the end-to-end tests.
 
 use isoline_base::{Key, Kind, ObjectRef};
-use isoline_envoy::Layout;
+use isoline_envoy::{Layout, Settings};
 use isoline_model::ListenerProtocol::{Http, Https, Tcp, Udp};
 use isoline_model::*;
-use isoline_resource::ResourceType::{Listener as Lds, Routes, Secret};
+use isoline_resource::ResourceType::{Listener as Lds, Routes, Runtime, Secret};
 use serde_json::{Map, Value};
 
 use crate::support::*;
@@ -194,4 +194,18 @@ fn a_rejection_is_traced_to_the_gateway_or_the_route() {
         let table = format!("https-1000/{table}");
         assert_eq!(blamed(Routes, &table), [object(Kind::HttpRoute, "a.test")]);
     }
+}
+
+#[test]
+fn the_connection_limit_follows_the_ports() {
+    let mut settings = Settings::default();
+    settings.sockets.max_connections = Some(7);
+    let mut gateway = Gateway::configured(settings, []);
+    let key = "envoy.resource_limits.listener.tcp-1000.connection_limit";
+    let opened = gateway.add(open(&at(Tcp, "*"), Section::Plain));
+    assert_eq!(gateway.flush(), ["put rtds dynamic", "put lds tcp-1000"]);
+    assert_eq!(gateway.json(Runtime, "dynamic")["layer"][key].as_f64(), Some(7.0));
+    gateway.remove(&opened);
+    gateway.flush();
+    assert!(gateway.json(Runtime, "dynamic")["layer"][key].is_null());
 }

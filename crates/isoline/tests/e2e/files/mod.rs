@@ -5,6 +5,7 @@ mod edits;
 mod hosts;
 mod includes;
 mod ingress;
+mod listeners;
 mod policies;
 mod process;
 mod profiles;
