@@ -17,27 +17,41 @@ use crate::shard::Shard;
 use crate::transport::ByTransport;
 use crate::{Settings, names};
 
-pub fn listener(shard: Shard, hosts: Box<[Str]>, settings: Arc<Settings>) -> Resource {
+pub fn listener(
+    serving: &isoline_model::Listener,
+    shard: Shard,
+    hosts: Box<[Str]>,
+    settings: Arc<Settings>,
+) -> Resource {
+    let id = ResourceId { kind: ResourceType::Listener, name: names::holder(serving, shard) };
+    // Never bound, but each listener must have an address of its own.
+    let ip = Ipv4Addr::new(127, 254, u8::from(serving.name != names::HTTPS_LISTENER), shard.0);
+    let name = id.name.clone();
     let need = |name: &Str| ResourceId { kind: ResourceType::Secret, name: name.clone() };
     let needs = hosts.iter().map(need).collect();
-    let encode = move |transport| body(shard, &hosts, &settings, transport);
+    let encode = move |transport| body(&name, ip, &hosts, &settings, transport);
     Resource {
-        id: ResourceId { kind: ResourceType::Listener, name: names::holder(shard) },
+        id,
         body: encode(Transport::Aggregated),
         needs,
         vary: Some(Arc::new(ByTransport(encode))),
     }
 }
 
-fn body(shard: Shard, hosts: &[Str], settings: &Settings, transport: Transport) -> Body {
+fn body(
+    name: &str,
+    ip: Ipv4Addr,
+    hosts: &[Str],
+    settings: &Settings,
+    transport: Transport,
+) -> Body {
     let chain = FilterChain {
         transport_socket: Some(tls::on_demand(hosts, settings, transport)),
         ..Default::default()
     };
     let message = Listener {
-        name: names::holder(shard).to_string(),
-        // Never bound, but each listener must have an address of its own.
-        address: Some(address((Ipv4Addr::new(127, 254, 0, shard.0), 1).into())),
+        name: name.into(),
+        address: Some(address((ip, 1).into())),
         bind_to_port: Some(false),
         stat_prefix: "certificates".into(),
         filter_chains: vec![chain],

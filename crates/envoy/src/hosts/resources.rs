@@ -175,9 +175,9 @@ impl Hosts {
     fn holder(&self, shard: Shard) -> Change {
         let hosts: Box<[_]> = self.in_shard(shard).map(|name| name.0.clone()).collect();
         if hosts.is_empty() {
-            return removal(ResourceType::Listener, names::holder(shard));
+            return removal(ResourceType::Listener, names::holder(&self.listener, shard));
         }
-        Change::Put(holder::listener(shard, hosts, self.globals.settings.clone()))
+        Change::Put(holder::listener(&self.listener, shard, hosts, self.globals.settings.clone()))
     }
 }
 

@@ -278,16 +278,13 @@ impl Site {
 }
 
 /// Envoy asks for a shared chain's certificate by server name alone, so a second listener with such
-/// a chain could reach the first one's certificates.
+/// a chain could reach the first one's certificates. These two only take over from each other.
 pub fn may_share_chain(settings: &Settings, listener: &Listener) -> bool {
-    let only = if settings.serves_gateway_ref {
-        names::GATEWAY_HTTPS_LISTENER
-    } else {
-        names::HTTPS_LISTENER
-    };
+    let is_of_gateway =
+        settings.serves_gateway_ref && listener.name == names::GATEWAY_HTTPS_LISTENER;
     settings.layout == Layout::Sharded
         && listener.protocol == ListenerProtocol::Https
-        && listener.name == only
+        && (is_of_gateway || listener.name == names::HTTPS_LISTENER)
 }
 
 /// Whether a host needs nothing of its chain but a certificate.

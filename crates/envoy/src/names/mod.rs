@@ -98,8 +98,12 @@ pub fn shard_prefix(listener: &Listener) -> String {
 }
 
 /// The listener that holds one shard's certificates.
-pub fn holder(shard: Shard) -> Str {
-    format!("certificates/{shard}").into()
+pub fn holder(listener: &Listener, shard: Shard) -> Str {
+    if listener.name == HTTPS_LISTENER {
+        format!("certificates/{shard}").into()
+    } else {
+        format!("certificates/{}/{shard}", listener.name).into()
+    }
 }
 
 fn table_prefix(listener: &Listener) -> &str {

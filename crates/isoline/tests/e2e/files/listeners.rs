@@ -79,8 +79,8 @@ fn a_request_stays_with_its_listener_beside_httpproxy_and_ingress() {
               ipDenyPolicy: [{source: Peer, cidr: 0.0.0.0/0}]
             routes: [{permitInsecure: true, services: [{name: c, port: 80}]}]";
         let secure = "tls: [{hosts: ['*.old.test'], secretName: own}]";
+        lab.write("site/gateway.yaml", gateway(&listeners, ""))?;
         let manifests = [
-            gateway(&listeners, ""),
             tls_secret("any", &any) + &tls_secret("own", &own),
             route("HTTPRoute", "plain", "plain", &[], &["a"]),
             route("HTTPRoute", "named", "plain", &["x.empty.test", "guarded.wild.test"], &["b"]),
@@ -133,6 +133,19 @@ fn a_request_stays_with_its_listener_beside_httpproxy_and_ingress() {
         lab.write("site/new.yaml", added.concat())?;
         follows(&lab, &[("http://new.test/", "c"), ("https://new.test/", "c")]).await?;
         assert_eq!(site.envoy.stat("listener_manager.listener_modified").await?, 0);
+
+        // Without the Gateway, Envoy's listeners have other names on the same ports.
+        let steps = [(String::new(), "404", "refused"), (gateway(&listeners, ""), "c", "c")];
+        for (manifest, plain, secure) in steps {
+            lab.write("site/gateway.yaml", manifest)?;
+            let cases = [
+                ("http://new.test/", plain),
+                ("https://new.test/", secure),
+                ("http://guarded.wild.test/", "403"),
+                ("https://shared.wild.test/", "c"),
+            ];
+            follows(&lab, &cases).await?;
+        }
         nothing_rejected(&site.envoy).await
     });
 }
