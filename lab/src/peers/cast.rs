@@ -16,7 +16,7 @@ use crate::{Authority, Certificate};
 /// | `ca`, `other-ca` | Unrelated root authorities |
 /// | `intermediate` | An authority below `ca` |
 /// | `cert`, `shared`, `fallback` | Self-signed, for hosts |
-/// | `backend` | From `ca`, for `backend.test`; the pods present it |
+/// | `backend` | From `ca`, for `backend.test` and `spiffe://lab/backend`; the pods present it |
 /// | `envoy` | From `ca`, for Envoy as a client |
 /// | `client` | From `ca`, for `client.test` and `spiffe://lab/client` |
 /// | `revoked` | From `ca`, and on its revocation list |
@@ -38,7 +38,7 @@ impl Cast {
             ("cert", Certificate::self_signed(&["cert.test"])?),
             ("shared", Certificate::self_signed(&["shared.test"])?),
             ("fallback", Certificate::self_signed(&["fallback.test"])?),
-            ("backend", ca.issue_p256(&["backend.test"])?),
+            ("backend", ca.issue_p256(&["backend.test", "spiffe://lab/backend"])?),
             ("envoy", ca.issue_p256(&["envoy.test"])?),
             ("client", ca.issue(&["client.test", "spiffe://lab/client"])?),
             ("revoked", ca.issue_revoked(&["revoked.test"])?),

@@ -115,7 +115,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
             return Ok(key);
         }
         let message = format_args!(
-            "no ReferenceGrant in namespace {} lets a {kind} of namespace {} use Service {}",
+            "no ReferenceGrant in namespace {} lets {kind}s of namespace {} use Service {}",
             key.namespace, route.namespace, key.name
         );
         Err(Fault::new(Cause::RefNotPermitted, message))

@@ -1,10 +1,15 @@
 //! The names of clusters.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use isoline_model::UpstreamProtocol::{H2, H2c, Http1, Tls};
-use isoline_model::{Cluster, Timeout, UpstreamProtocol};
+use isoline_base::Key;
+use isoline_model::UpstreamProtocol::{H2, H2c, Http1, Tls, Udp};
+use isoline_model::{
+    Bundle, Certificate, Cluster, ClusterPolicy, Timeout, Trust, UpstreamProtocol,
+    UpstreamValidation,
+};
 use isoline_resource::ResourceType;
 
 use crate::support::*;
@@ -45,7 +50,14 @@ fn different_settings_never_share_a_name() {
     let snis =
         ["c", "db", "db1", "db.", "db1.", "db5s", "db1m", "5s", "c5s", "tls", "h2c", "tlsdb"]
             .map(Some);
-    let mut kinds = vec![(Http1, None), (H2c, None), (Tls, None), (H2, None)];
+    let mut kinds = vec![
+        (Http1, None),
+        (H2c, None),
+        (Tls, None),
+        (H2, None),
+        (Udp, None),
+        (Http1, Some("udp")),
+    ];
     kinds
         .extend(snis.into_iter().flat_map(|sni| [(Tls, sni), (H2, sni), (Http1, sni), (H2c, sni)]));
     let limits = [1_500_000, 5_000_000, 15_000_000, 65_000_000].map(micros);
@@ -55,6 +67,42 @@ fn different_settings_never_share_a_name() {
             assert!(seen.insert(name(protocol, sni, idle)), "{protocol:?} {sni:?} {idle:?}");
         }
     }
+}
+
+#[test]
+fn a_name_covers_whom_a_cluster_trusts_and_presents_but_outlasts_rotation() {
+    let key = |name| Key::new("shop", name);
+    let bundle = |pem: &'static str| Arc::new(Bundle { secret: key("ca"), pem: pem.into() });
+    let trusting = |authority, names: &[&str], uris: &[&str]| {
+        let [names, uris] = [names, uris].map(|all| all.iter().map(|&it| it.into()).collect());
+        let validation = Some(UpstreamValidation { authority, names, uris });
+        ClusterPolicy { validation, ..Default::default() }
+    };
+    let presenting = |name, certificate_is_chosen| {
+        let own = Certificate { secret: key(name), chain: "c".into(), private_key: "k".into() };
+        let client_certificate = Some(own.into());
+        ClusterPolicy { client_certificate, certificate_is_chosen, ..Default::default() }
+    };
+    let of_policy = |name, pem| Trust::Policy(key(name), [bundle(pem)].into());
+    let name = |policy: ClusterPolicy| {
+        name_of(Cluster { protocol: Tls, policy: Some(policy.into()), ..cluster("web") })
+    };
+    let mut seen = BTreeSet::new();
+    for policy in [
+        trusting(Trust::Secret(bundle("old")), &["a"], &[]),
+        trusting(of_policy("ca", "old"), &["a"], &[]),
+        trusting(of_policy("other", "old"), &["a"], &[]),
+        trusting(Trust::System, &["a"], &[]),
+        trusting(Trust::System, &["b"], &[]),
+        trusting(Trust::System, &[], &["a"]),
+        trusting(Trust::System, &["a"], &["a"]),
+        presenting("one", false),
+        presenting("one", true),
+        presenting("two", true),
+    ] {
+        assert!(seen.insert(name(policy.clone())), "{policy:?}");
+    }
+    assert!(seen.contains(&name(trusting(of_policy("ca", "new"), &["a"], &[]))));
 }
 
 /// Contour calls both of these [`SHORT`].
@@ -106,7 +154,7 @@ fn clusters_that_would_share_a_short_name_keep_their_own_for_as_long() {
 
 #[test]
 fn no_service_can_take_the_name_of_an_extensions_endpoints() {
-    let key = isoline_base::Key::new;
+    let key = Key::new;
     let port = isoline_model::ServicePort::new(key("extension", "auth"), "server".into());
     let of_extension = isoline_envoy::extension_assignment_id(&key("auth", "server"));
     assert_eq!(of_extension.name, "extension/auth/server");

@@ -30,7 +30,7 @@ pub(super) fn compile(
     let http = is_http.then(|| over_http(&written.http.clone().unwrap_or_default())).transpose()?;
     let max_bytes = written.forward_body.as_ref().map_or(0, |body| body.max_size).into();
     // A body that was cut short could hide from the server what the backend will act on.
-    let body = AuthorizationBody { max_bytes, allow_partial: false, as_bytes: !is_http };
+    let body = AuthorizationBody { max_bytes, allow_partial: false, as_bytes: false };
     Ok(RouteAuthorization { cluster, http, body: (max_bytes > 0).then_some(body) })
 }
 

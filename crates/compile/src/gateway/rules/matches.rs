@@ -117,7 +117,7 @@ fn value(written: &wire::ValueMatch) -> Result<ValueMatch, Fault> {
 pub(super) fn regex(pattern: &str) -> Result<Str, Fault> {
     match isoline_vet::regex(pattern) {
         Ok(()) => Ok(pattern.into()),
-        Err(error) => Err(Fault::unsupported(format_args!("{pattern:?}: {error}"))),
+        Err(error) => Err(Fault::unsupported(format_args!("the regex `{pattern:.64}`: {error}"))),
     }
 }
 

@@ -19,15 +19,17 @@ pub fn filter() -> HttpFilter {
 }
 
 pub fn policy(session: &Session) -> Any {
+    // Envoy finds these by name, and not by type.
     let state = match session {
         Session::Cookie(name, lifetime) => {
             let (name, ttl) = (name.to_string(), lifetime.map(duration));
             let cookie = Some(Cookie { name, ttl, path: "/".into() });
-            extension("cookie", &CookieBasedSessionState { cookie })
+            extension("envoy.http.stateful_session.cookie", &CookieBasedSessionState { cookie })
         }
-        Session::Header(name) => {
-            extension("header", &HeaderBasedSessionState { name: name.to_string() })
-        }
+        Session::Header(name) => extension(
+            "envoy.http.stateful_session.header",
+            &HeaderBasedSessionState { name: name.to_string() },
+        ),
     };
     let own = StatefulSession { session_state: Some(state) };
     Any::pack(&StatefulSessionPerRoute { r#override: Some(Override::StatefulSession(own)) })

@@ -1,11 +1,11 @@
 //! Real Envoy accepts whatever Isoline makes of generated objects, valid or not.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ops::Range;
+use std::{env, fs};
 
-use isoline_lab::fixture::common;
-use isoline_lab::{Context, Lab, Peers, Result, Value, ensure};
+use isoline_lab::fixture::{Fixture, common};
+use isoline_lab::{Context, Lab, Peers, Result, Value, ensure, isolated};
 
 use super::generator::{Generator, identity};
 use crate::support::{ISOLINE, nothing_rejected, on_both_layouts};
@@ -33,6 +33,21 @@ fn envoy_accepts_what_isoline_makes_of_generated_objects() {
     });
 }
 
+#[test]
+fn envoy_accepts_what_isoline_makes_of_generated_rules() {
+    isolated(async |lab| {
+        let peers = lab.peers().await?;
+        let config =
+            fs::read_to_string(Fixture::named("gateway-backends")?.dir.join("config.yaml"))?;
+        for seed in seeds()? {
+            let objects = Generator::new(seed, peers.cast())?.gateway_objects(peers.cast())?;
+            (serves(&lab, &peers, &objects, &config, "HTTPRoute").await)
+                .with_context(|| format!("with the seed {seed}"))?;
+        }
+        Ok(())
+    });
+}
+
 fn seeds() -> Result<Range<u64>> {
     let text = env::var("ISOLINE_SEEDS").unwrap_or("0..2".into());
     let (first, end) = text.split_once("..").context("ISOLINE_SEEDS is a range, as in 0..50")?;
@@ -41,11 +56,22 @@ fn seeds() -> Result<Range<u64>> {
 
 async fn accepts(lab: &Lab, peers: &Peers, seed: u64) -> Result<()> {
     let objects = Generator::new(seed, peers.cast())?.objects();
+    let config = [CONFIG, if seed % 2 == 1 { MORE_CONFIG } else { "" }].concat();
+    serves(lab, peers, &objects, &config, "HTTPProxy").await
+}
+
+/// Some objects of `kind` must be valid, and some not.
+async fn serves(
+    lab: &Lab,
+    peers: &Peers,
+    objects: &[Value],
+    config: &str,
+    kind: &str,
+) -> Result<()> {
     let documents: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
     // JSON leaves this character as it is, which YAML forbids.
     let documents = documents.replace('\u{7f}', "\\u007f");
     let manifests = lab.write("objects.yaml", common(peers.cast())? + &documents)?;
-    let config = [CONFIG, if seed % 2 == 1 { MORE_CONFIG } else { "" }].concat();
     let serve = lab.isoline(ISOLINE).args(["--insecure", "--log-format=json"]).from(manifests);
     let isoline = serve.arg("--config-path").arg(lab.write("config.yaml", config)?).start().await?;
 
@@ -62,10 +88,10 @@ async fn accepts(lab: &Lab, peers: &Peers, seed: u64) -> Result<()> {
     ensure!(envoy.stat("cluster_manager.warming_clusters").await? == 0);
 
     let invalid = invalid_objects(&isoline.log());
-    let proxies: Vec<_> = objects.iter().filter(|it| it["kind"] == "HTTPProxy").collect();
-    let valid = proxies.iter().filter(|it| !invalid.contains(&identity(it))).count();
-    println!("seed {seed}: {valid} of {} HTTPProxies are valid", proxies.len());
-    ensure!((proxies.len() / 4..proxies.len()).contains(&valid), "{valid} are valid");
+    let judged: Vec<_> = objects.iter().filter(|it| it["kind"] == kind).collect();
+    let valid = judged.iter().filter(|it| !invalid.contains(&identity(it))).count();
+    println!("{valid} of {} of kind {kind} are valid", judged.len());
+    ensure!((judged.len() / 4..judged.len()).contains(&valid), "{valid} are valid");
     let clusters = envoy.stat("cluster_manager.active_clusters").await?;
     ensure!(clusters > 30, "Envoy has only {clusters} clusters");
     Ok(())

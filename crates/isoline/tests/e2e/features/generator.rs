@@ -37,7 +37,10 @@ const NUMBERS: &[i64] = &[
     -1, 0, 1, 2, 99, 100, 101, 199, 200, 204, 299, 303, 304, 308, 399, 400, 418, 499, 599, 600, 65_535,
     65_536, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32, 9_223_372_036, 9_223_372_037, i64::MAX,
 ];
-const POOLS: [(&[&str], &[&str]); 4] = [
+const GATEWAY_DURATIONS: &[&str] =
+    &["0s", "0ms", "1ms", "1h1ms", "99999h99999h99999h99999h", "1.5s"];
+const POOLS: [(&[&str], &[&str]); 5] = [
+    (&["timeouts.request", "backendRequest", "backoff", "absoluteTimeout"], GATEWAY_DURATIONS),
     (&["imeout", "Duration", "response", "idle", "idleConnection", "window", "maxAge"], DURATIONS),
     (&["aggression"], DECIMALS),
     (&["cidr"], NETWORKS),
@@ -64,7 +67,9 @@ impl Generator {
     pub fn new(seed: u64, cast: &Cast) -> Result<Self> {
         let (scenery, uses, annotated) = Default::default();
         let mut generator = Self { rng: Rng::with_seed(seed), scenery, uses, annotated };
-        for fixture in Fixture::all()?.iter().filter(|it| it.expected.is_some()) {
+        for fixture in
+            Fixture::all()?.iter().filter(|it| it.expected.is_some() && !it.is_of_gateway_api())
+        {
             let faults = fixture.faults(Subject::Isoline);
             for object in fixture.objects(cast)? {
                 let mut reasons = faults.get(&identity(&object)).into_iter().flatten();
@@ -126,6 +131,38 @@ impl Generator {
         objects
     }
 
+    /// The objects of `gateway-backends`, and for each field of a rule or a BackendTLSPolicy in any
+    /// fixture, some routes that vary it.
+    pub fn gateway_objects(&mut self, cast: &Cast) -> Result<Vec<Value>> {
+        const VARIANTS: usize = 4;
+        let mut uses = BTreeMap::<_, Vec<_>>::new();
+        let mut objects = Fixture::named("gateway-backends")?.objects(cast)?;
+        for object in Fixture::named("gateway-routes")?.objects(cast)?.iter().chain(&objects) {
+            for object in with_one_rule(object) {
+                let is_varied =
+                    |name: &str| name.contains(".rules.") || name.contains(".validation.");
+                for field in fields(&object).into_iter().filter(|it| is_varied(&it.name)) {
+                    uses.entry(field.name).or_default().push((object.clone(), field.pointer));
+                }
+            }
+        }
+        for (field, users) in uses.iter().flat_map(|each| [each; VARIANTS]) {
+            let (mut object, pointer) = self.rng.choice(users).unwrap().clone();
+            self.vary(field, object.pointer_mut(&pointer).unwrap());
+            let name = format!("varied-{}", objects.len());
+            object["metadata"]["name"] = name.as_str().into();
+            if object["kind"] == "BackendTLSPolicy" {
+                object["spec"]["targetRefs"] =
+                    json!([{"group": "", "kind": "Service", "name": name}]);
+                objects.extend(routed_service(&name));
+            } else {
+                object["spec"]["hostnames"] = json!([format!("{name}.test")]);
+            }
+            objects.push(object);
+        }
+        Ok(objects)
+    }
+
     fn pick<T: Copy>(&mut self, pool: &[T]) -> T {
         pool[self.rng.usize(..pool.len())]
     }
@@ -180,6 +217,34 @@ impl Generator {
             }
         }
     }
+}
+
+/// A route for each rule of a route, or a BackendTLSPolicy as it is.
+fn with_one_rule(object: &Value) -> Vec<Value> {
+    let alone = |rule: &Value| {
+        let mut route = object.clone();
+        route["spec"]["rules"] = json!([rule]);
+        route
+    };
+    match object["kind"].as_str() {
+        Some("BackendTLSPolicy") => vec![object.clone()],
+        Some("HTTPRoute" | "GRPCRoute") => {
+            object["spec"]["rules"].as_array().into_iter().flatten().map(alone).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn routed_service(name: &str) -> [Value; 2] {
+    let route = json!({
+        "parentRefs": [{"name": "edge", "sectionName": "http"}],
+        "hostnames": [format!("{name}.test")],
+        "rules": [{"backendRefs": [{"name": name, "port": 80}]}],
+    });
+    let service = json!({"ports": [{"port": 80}]});
+    [("v1", "Service", service), ("gateway.networking.k8s.io/v1", "HTTPRoute", route)].map(
+        |(version, kind, spec)| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}),
+    )
 }
 
 fn rename(object: &mut Value, name: &str, wildcard: bool) {

@@ -35,6 +35,8 @@ fixtures! {
     fallback_certificate,
     fallback_missing,
     forwarding,
+    gateway_backends,
+    gateway_routes,
     global_authorization,
     global_headers,
     global_headers_not_on_ingress,
