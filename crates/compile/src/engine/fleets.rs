@@ -1,6 +1,6 @@
 //! Gateways' layouts, and the fleets that come and go with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
@@ -18,27 +18,37 @@ pub(super) struct Fleets {
     before: BTreeMap<GatewayId, Arc<Fleet>>,
     after: BTreeMap<GatewayId, Arc<Fleet>>,
     /// The gateways that a pending unit of Gateway API is about to contribute to.
-    awaited: Table<NodeId, Box<[GatewayId]>>,
+    awaited: Table<NodeId, BTreeSet<GatewayId>>,
+    /// How many of those units each gateway has.
+    awaiting: Table<GatewayId, u32>,
 }
 
 impl Fleets {
     pub fn note_pending(&mut self, id: NodeId, discarded: &Outcome) {
-        let gateways = discarded.contributions.iter().map(|each| each.listener.gateway.clone());
-        self.awaited.insert(id, gateways.collect());
+        self.note_done(id);
+        let gateways: BTreeSet<_> =
+            discarded.contributions.iter().map(|each| each.listener.gateway.clone()).collect();
+        for gateway in &gateways {
+            *self.awaiting.get_or_insert_with(gateway.clone(), || 0) += 1;
+        }
+        self.awaited.insert(id, gateways);
     }
 
     pub fn note_done(&mut self, id: NodeId) {
-        self.awaited.remove(&id);
+        for gateway in self.awaited.remove(&id).into_iter().flatten() {
+            let left = self.awaiting.get(&gateway).map_or(0, |count| count - 1);
+            self.awaiting.set(&gateway, (left > 0).then_some(left));
+        }
     }
 }
 
 impl Compiler {
     /// As [`Self::is_complete`], for what one gateway serves.
     pub fn is_complete_for(&self, gateway: &GatewayId) -> bool {
-        let is_default = *gateway == GatewayId::default();
-        let concerns =
-            |id| self.fleets.awaited.get(id).map_or(is_default, |it| it.contains(gateway));
-        self.synced && self.stale.is_empty() && !self.pending.iter().any(concerns)
+        let Fleets { awaited, awaiting, .. } = &self.fleets;
+        // The units of the other front ends all serve the default gateway.
+        let others_wait = self.pending.len() > awaited.len() && *gateway == GatewayId::default();
+        self.synced && self.stale.is_empty() && !others_wait && !awaiting.contains_key(gateway)
     }
 
     pub(super) fn gateway_changed(&mut self, key: &Key) {

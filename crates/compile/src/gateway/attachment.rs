@@ -6,7 +6,7 @@ use isoline_base::{ObjectRef, Str};
 use isoline_model::{Cause, ParentRef};
 
 use super::slot::Door;
-use super::{EVERY_HOST, Fault, Member};
+use super::{EVERY_HOST, Fault};
 use crate::store::Context;
 
 /// A listener that takes a route.
@@ -16,24 +16,21 @@ pub(super) struct Attachment<'a> {
     pub hosts: Vec<(Str, u32)>,
 }
 
-/// Never empty.
+/// Those of the `doors` of the parent `written` that take the route. Never empty.
 pub(super) fn find<'a>(
     context: &mut Context<'_>,
     origin: &ObjectRef,
     route: &record::Route,
-    written: &'a ParentRef,
-    (parent, member): (&ObjectRef, &'a Member),
+    written: &ParentRef,
+    mut doors: Vec<&'a Door>,
 ) -> Result<Vec<Attachment<'a>>, Fault> {
-    let mut doors: Vec<_> = member.doors(written.section.as_deref().unwrap_or_default()).collect();
     doors.retain(|door| written.port.is_none_or(|port| port == door.port));
     if doors.is_empty() {
-        let message = match member.slots.is_empty() {
-            true => "it has no listener that its Gateway takes",
-            false => "no listener has this sectionName and port",
-        };
+        let message = "it has no such listener, or is a ListenerSet that its Gateway refuses";
         return Err(Fault::new(Cause::NoMatchingParent, message));
     }
-    let (home, from) = (&parent.key.namespace, &origin.key.namespace);
+    let from = &origin.key.namespace;
+    let home = written.namespace.as_ref().unwrap_or(from);
     doors.retain(|it| {
         it.kinds.contains(&origin.kind) && admits(context, &it.namespaces, home, from)
     });

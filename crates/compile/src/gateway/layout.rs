@@ -48,7 +48,18 @@ pub(super) struct Site {
     pub client_certificate: ClientCertificate,
 }
 
+/// All that a route sees of a [`Member`].
+pub(crate) struct View<'a> {
+    pub(super) site: &'a Site,
+    pub(super) doors: Vec<&'a Door>,
+}
+
 impl Member {
+    /// For a route that names `section`, which may be empty.
+    pub fn view(&self, section: &str) -> View<'_> {
+        View { site: &self.site, doors: self.doors(section).collect() }
+    }
+
     /// The listeners that a route would find changed, by name. The empty name stands for all of
     /// them together, and `None` for a change to every route.
     pub fn changed_sections(&self, new: &Self) -> Option<BTreeSet<Str>> {
@@ -66,7 +77,7 @@ impl Member {
     }
 
     /// The listeners called `section`, or all if that is empty.
-    pub(super) fn doors(&self, section: &str) -> impl Iterator<Item = &Door> {
+    fn doors(&self, section: &str) -> impl Iterator<Item = &Door> {
         let doors = self.slots.iter().map(|slot| &slot.door);
         doors.filter(move |door| section.is_empty() || door.name == section)
     }

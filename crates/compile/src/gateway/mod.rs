@@ -27,8 +27,8 @@ use isoline_base::{Key, Kind, ObjectRef, Str};
 use isoline_model::{Cause, Condition, ConditionKind, Conditions};
 
 use self::backend::Fault;
-pub(crate) use self::layout::{Layout, Member, compile as lay_out};
-pub(crate) use self::shared::relocate;
+pub(crate) use self::layout::{Layout, Member, View, compile as lay_out};
+pub(crate) use self::shared::{SharedPorts, relocate};
 use crate::store::Context;
 use crate::unit::Outcome;
 

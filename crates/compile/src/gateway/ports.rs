@@ -21,9 +21,11 @@ const ADMIN_PORT: u16 = 9001;
 pub(super) struct Ports<'a> {
     settings: &'a Settings,
     gateway: &'a GatewayId,
-    /// By the port that Envoy binds, and whether that is UDP.
-    bound: BTreeMap<(u16, bool), Port>,
+    bound: BTreeMap<Socket, Port>,
 }
+
+/// A port that Envoy binds, and whether for UDP.
+type Socket = (u16, bool);
 
 struct Port {
     declared: u16,
@@ -53,6 +55,12 @@ impl<'a> Ports<'a> {
     /// Gives each of one object's listeners its section, or refuses it. Those of earlier calls
     /// win. Within the object nobody does, but for the first under `gatewayRef`, as in Contour.
     pub fn claim(&mut self, slots: &mut [Slot]) {
+        // One that has lost already is no rival to the others.
+        for slot in slots.iter_mut() {
+            if let Some(Err(fault)) = slot.accepted().map(|it| self.vacancy(slot, it.of_port())) {
+                slot.refusal = Some(fault);
+            }
+        }
         let rivalry = |slot: &Slot| {
             let others = slots.iter().filter(|other| !std::ptr::eq(*other, slot));
             others.filter(|_| !self.is_bound()).find_map(|other| conflict(slot, other))
@@ -97,37 +105,35 @@ impl<'a> Ports<'a> {
         self.settings.gateways.gateway_ref.is_some()
     }
 
-    fn take(&mut self, slot: &Slot, protocol: ListenerProtocol) -> Result<&mut Port, Fault> {
-        let (declared, host) = (slot.door.port, &slot.door.host);
-        let unavailable = |why: String| Fault::new(Cause::PortUnavailable, why);
+    /// The socket for a listener, unless another is in its way.
+    fn vacancy(&self, slot: &Slot, protocol: ListenerProtocol) -> Result<Socket, Fault> {
+        let declared = slot.door.port;
+        let unavailable = |bound, whose: &str| {
+            let message = format_args!("it would be Envoy's port {bound}, which {whose} has");
+            Err(Fault::new(Cause::PortUnavailable, message))
+        };
         let usual = container_port(declared);
         let bound = match TAKEN.iter().find(|(taken, _)| *taken == usual) {
-            Some(_) if self.is_bound() => {
-                return Err(unavailable(format!(
-                    "it would be Envoy's port {usual}, which is taken"
-                )));
-            }
+            Some(_) if self.is_bound() => return unavailable(usual, "Envoy's pod"),
             Some(&(_, spare)) => spare,
             None => usual,
         };
-        let listener = self.listener(protocol, declared, bound);
-        let port =
-            self.bound.entry((bound, protocol == ListenerProtocol::Udp)).or_insert_with(|| Port {
-                declared,
-                listener: Arc::new(listener),
-                hosts: HashSet::new(),
-                is_open: false,
-            });
-        if port.declared != declared {
-            let other = port.declared;
-            Err(unavailable(format!("it would be Envoy's port {bound}, as port {other} is")))
-        } else if port.listener.protocol != protocol {
-            Err(protocol_conflict(declared))
-        } else if !port.hosts.insert(host.clone()) {
-            Err(host_conflict(slot))
-        } else {
-            Ok(port)
+        let socket = (bound, protocol == ListenerProtocol::Udp);
+        match self.bound.get(&socket) {
+            Some(port) if port.declared != declared => unavailable(bound, "another listener"),
+            Some(port) if port.listener.protocol != protocol => Err(protocol_conflict(declared)),
+            Some(port) if port.hosts.contains(&slot.door.host) => Err(host_conflict(slot)),
+            _ => Ok(socket),
         }
+    }
+
+    fn take(&mut self, slot: &Slot, protocol: ListenerProtocol) -> Result<&mut Port, Fault> {
+        let (socket, declared) = (self.vacancy(slot, protocol)?, slot.door.port);
+        let listener = Arc::new(self.listener(protocol, declared, socket.0));
+        let new = Port { declared, listener, hosts: HashSet::new(), is_open: false };
+        let port = self.bound.entry(socket).or_insert(new);
+        port.hosts.insert(slot.door.host.clone());
+        Ok(port)
     }
 
     fn listener(&self, protocol: ListenerProtocol, declared: u16, bound: u16) -> Listener {

@@ -16,7 +16,7 @@ use super::attachment::{self, Attachment, specificity};
 use super::layout::Site;
 use super::rules::{self, ClientCertificate, Findings, Parent, summary};
 use super::slot::Door;
-use super::{Claim, Fault, Member, Place, Remarks, Status, Tally, unless};
+use super::{Claim, Fault, Place, Remarks, Status, Tally, View, unless};
 use crate::policy::ignored;
 use crate::store::Context;
 use crate::unit::{Outcome, Tier};
@@ -124,12 +124,12 @@ impl Compilation<'_, '_> {
     /// `None` if the parent is not Isoline's.
     fn attach(&mut self, parent: ParentRef, fault: Option<&FieldFault>) -> Option<ParentStatus> {
         let object = object(&parent, self.origin);
-        let member = self.context.parent(&object, &parent.section.clone().unwrap_or_default())?;
+        let section = parent.section.clone().unwrap_or_default();
+        let View { site, doors } = self.context.parent(&object, &section)?;
         let sound = fault.map_or_else(|| check_hosts(self.route), |it| Err(Fault::unsupported(it)));
-        let found = sound.and_then(|()| {
-            attachment::find(self.context, self.origin, self.route, &parent, (&object, member))
-        });
-        let conditions = match found.and_then(|found| self.serve(&object, member, found)) {
+        let found = sound
+            .and_then(|()| attachment::find(self.context, self.origin, self.route, &parent, doors));
+        let conditions = match found.and_then(|found| self.serve(&object, site, found)) {
             Ok(conditions) => conditions,
             Err(fault) => {
                 let client_certificate = ClientCertificate::None;
@@ -146,7 +146,7 @@ impl Compilation<'_, '_> {
     fn serve(
         &mut self,
         parent: &ObjectRef,
-        Member { site, .. }: &Member,
+        site: &Site,
         found: Vec<Attachment<'_>>,
     ) -> Result<Box<[Condition]>, Fault> {
         let (mut lost, mut used) = (Vec::new(), Vec::new());

@@ -24,7 +24,7 @@ impl SharedPorts {
 /// Moves what an HTTPProxy or an Ingress gives the operator's listeners to the Gateway's.
 pub(crate) fn relocate(context: &mut Context<'_>, mut outcome: Outcome) -> Outcome {
     let Some(gateway) = &context.settings().gateways.gateway_ref else { return outcome };
-    let Some(shared) = context.bound_layout().and_then(|it| it.shared.as_ref()) else {
+    let Some(shared) = context.shared_ports() else {
         return outcome;
     };
     let Outcome { contributions, diagnostics, .. } = &mut outcome;

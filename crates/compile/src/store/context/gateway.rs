@@ -7,7 +7,7 @@ use isoline_base::{Key, Kind, ObjectRef, Str, Table};
 use isoline_model::Bundle;
 
 use super::Context;
-use crate::gateway::{Claim, Layout, Member};
+use crate::gateway::{Claim, Member, SharedPorts, View};
 use crate::store::gateways::gateway_of;
 use crate::store::{Input, Vetted};
 
@@ -117,18 +117,19 @@ impl<'a> Context<'a> {
         self.find_member(object)
     }
 
-    /// The same for a route, which looks only at the site and at the doors called `section`.
-    pub fn parent(&mut self, object: &ObjectRef, section: &Str) -> Option<&'a Member> {
+    /// What a route that names `section` sees of that.
+    pub fn parent(&mut self, object: &ObjectRef, section: &Str) -> Option<View<'a>> {
         self.reads.push(Input::Parent(object.clone()));
         let member = self.find_member(object)?;
         self.reads.push(Input::Section(object.clone(), section.clone()));
-        Some(member)
+        Some(member.view(section))
     }
 
-    /// The layout under `gatewayRef`, of which the reader looks only at the shared ports.
-    pub fn bound_layout(&mut self) -> Option<&'a Layout> {
+    /// `None` unless `gatewayRef` names a Gateway that exists.
+    pub fn shared_ports(&mut self) -> Option<&'a SharedPorts> {
+        let gateway = self.store.settings.gateways.gateway_ref.as_ref()?;
         self.reads.push(Input::SharedPorts);
-        self.store.layouts.by_gateway.get(self.store.settings.gateways.gateway_ref.as_ref()?)
+        self.store.layouts.by_gateway.get(gateway)?.shared.as_ref()
     }
 
     /// The kind of the oldest route at a place, once `own` is among the claims to it.
