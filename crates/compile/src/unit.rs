@@ -117,8 +117,8 @@ pub(crate) struct Outcome {
 #[derive(Clone, Copy)]
 pub(crate) enum Tier {
     IngressDefaultBackend,
-    GatewayRoute,
     Ingress,
+    GatewayRoute,
     /// Routes that an HTTPProxy implies without declaring them.
     ImpliedByProxy,
     Proxy,

@@ -56,13 +56,14 @@ impl PartialOrd for RouteMatch {
 /// The order in which a host tries two routes, each given by its contribution and its index there.
 ///
 /// Between matches that are as specific as each other, HTTPProxy and Ingress go by the text of the
-/// conditions. Gateway API comes after them, and goes by the object and the place within it.
+/// conditions. Gateway API comes before them, as in Contour, and goes by the object and the place
+/// within it.
 pub fn route_order((a, i): (&Contribution, usize), (b, j): (&Contribution, usize)) -> Ordering {
     let by_age = |it: &Contribution| !matches!(it.origin.kind, Kind::HttpProxy | Kind::Ingress);
     let (first, second) = (&a.routes[i].matches, &b.routes[j].matches);
     let by_match = match (by_age(a), by_age(b)) {
         (false, false) => first.cmp(second),
-        (left, right) => first.cmp_specificity(second).then(left.cmp(&right)),
+        (left, right) => first.cmp_specificity(second).then(right.cmp(&left)),
     };
     by_match.then_with(|| b.precedence().cmp(&a.precedence())).then(j.cmp(&i))
 }
