@@ -8,6 +8,7 @@ mod compiled;
 mod extensions;
 mod fixtures;
 mod fleets;
+mod gateway;
 mod generator;
 mod harness;
 mod hints;

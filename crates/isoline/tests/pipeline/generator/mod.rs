@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::compiled::TRUST;
 use crate::harness::CERTIFICATES;
 
+mod gateway;
 mod policies;
 
 const NAMESPACES: [&str; 4] = ["a", "a", "a", "b"];
@@ -37,7 +38,7 @@ impl Edit {
 
 impl Generator {
     pub fn edit(&mut self) -> Edit {
-        let (kind, names, mut manifest): (_, &[_], _) = match self.0.u8(..15) {
+        let (kind, names, manifest): (_, &[_], _) = match self.0.u8(..15) {
             0..=4 => (Kind::HttpProxy, &PROXIES, self.proxy()),
             5..=6 => (Kind::Ingress, &["i1", "i2", "i3"], self.ingress()),
             7..=8 => (Kind::Service, &SERVICES, self.service()),
@@ -46,14 +47,25 @@ impl Generator {
             13 => (Kind::ExtensionService, &EXTENSIONS, self.extension()),
             _ => (Kind::Delegation, &["d1", "d2"], self.delegation()),
         };
+        self.placed(kind, names, manifest)
+    }
+
+    /// Under one of `names`; or now and then, the deletion of what is there.
+    fn placed(&mut self, kind: Kind, names: &[&str], manifest: Value) -> Edit {
         let (namespace, name) = (self.pick(&NAMESPACES), self.pick(names));
+        let Edit { object, manifest } = self.named(kind, namespace, name, manifest);
+        Edit { object, manifest: manifest.filter(|_| !self.one_in(8)) }
+    }
+
+    fn named(&mut self, kind: Kind, namespace: &str, name: &str, mut manifest: Value) -> Edit {
+        let namespace = if kind.is_cluster_scoped() { "" } else { namespace };
         manifest["apiVersion"] = isoline_api::group_version(kind).into();
         manifest["kind"] = kind.to_string().into();
         manifest["metadata"]["namespace"] = namespace.into();
         manifest["metadata"]["name"] = name.into();
         manifest["metadata"]["generation"] = self.0.u8(1..4).into();
         let object = ObjectRef::new(kind, Key::new(namespace, name));
-        Edit { object, manifest: (!self.one_in(8)).then_some(manifest) }
+        Edit { object, manifest: Some(manifest) }
     }
 
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
@@ -189,6 +201,7 @@ impl Generator {
                 "ports": [
                     {"port": 80, "name": self.pick(&["http", "http", "web"])},
                     {"port": self.pick(&[81, 82]), "name": "other"},
+                    {"port": 80, "name": "spare", "protocol": "UDP"},
                 ],
             },
         })
