@@ -14,7 +14,6 @@ mod envoy;
 mod logging;
 pub mod pipeline;
 mod serve;
-pub mod terminal;
 mod watch;
 
 pub use cli::main;
