@@ -27,7 +27,8 @@ pub enum Error {
 }
 
 pub struct Call {
-    is_plain: bool,
+    /// Explains a failure before the head. A server's TLS alert can arrive at any step until then.
+    unanswered: fn(h2::Error) -> Error,
     send: SendStream<Bytes>,
     head: ResponseFuture,
     /// Present once the head has arrived.
@@ -41,9 +42,10 @@ impl Call {
         tls: Option<(ClientConfig, &'static str)>,
         method: &str,
     ) -> Result<Self, Error> {
-        let (socket, is_plain) = (TcpStream::connect(address).await?, tls.is_none());
+        let socket = TcpStream::connect(address).await?;
+        let unanswered = if tls.is_none() { Error::Plain } else { Error::Transport };
         let (scheme, mut client) = match tls {
-            None => ("http", handshake(socket).await?),
+            None => ("http", handshake(socket).await.map_err(unanswered)?),
             Some((tls, server_name)) => {
                 let name = server_name.try_into().map_err(io::Error::other)?;
                 let secured = TlsConnector::from(Arc::new(tls)).connect(name, socket).await?;
@@ -53,8 +55,8 @@ impl Call {
         let request = Request::post(format!("{scheme}://{address}{method}"))
             .header("content-type", "application/grpc")
             .header("te", "trailers");
-        let (head, send) = client.send_request(request.body(())?, false)?;
-        Ok(Self { is_plain, send, head, body: None, unread: Vec::new() })
+        let (head, send) = client.send_request(request.body(())?, false).map_err(unanswered)?;
+        Ok(Self { unanswered, send, head, body: None, unread: Vec::new() })
     }
 
     /// Sends a message, and waits for the server's next.
@@ -65,8 +67,7 @@ impl Call {
         let body = match &mut self.body {
             Some(body) => body,
             absent => {
-                let explain = if self.is_plain { Error::Plain } else { Error::Transport };
-                let (head, body) = (&mut self.head).await.map_err(explain)?.into_parts();
+                let (head, body) = (&mut self.head).await.map_err(self.unanswered)?.into_parts();
                 if head.headers.contains_key("grpc-status") || !head.status.is_success() {
                     return Err(ended(&head.headers));
                 }
