@@ -172,6 +172,9 @@ impl Server {
             }
             _ => panic!("{path}"),
         };
+        if let (&http::Method::DELETE, Some(name)) = (request.method(), name) {
+            return self.remove(&format!("{prefix}{name}"), request.body());
+        }
         if request.method() != "GET" {
             return self.write(&prefix, serde_json::from_slice(request.body()).unwrap());
         }
@@ -197,6 +200,7 @@ impl Server {
                 self.watch(prefix, number("resourceVersion="), number("timeoutSeconds="))
             }
             (_, Some(_), _) => self.list(&prefix, number("continue=") as usize, 3),
+            _ if query.starts_with("labelSelector=") => self.list(&prefix, 0, 1),
             (.., Lists::Paged) => {
                 reply(504, &json!({"details": {"causes": [{"reason": "ResourceVersionTooLarge"}]}}))
             }
@@ -232,6 +236,16 @@ impl Server {
             store.objects.insert(id.clone(), object);
         });
         reply(200, &self.get(&id))
+    }
+
+    fn remove(&self, id: &str, options: &[u8]) -> Response<Chunks> {
+        let options: Value = serde_json::from_slice(options).unwrap();
+        let version = &options["preconditions"]["resourceVersion"];
+        if self.get(id)["metadata"]["resourceVersion"] != *version {
+            return reply(409, &json!({}));
+        }
+        self.delete(id);
+        reply(200, &json!({}))
     }
 
     fn list(&self, prefix: &str, skip: usize, pages: usize) -> Response<Chunks> {

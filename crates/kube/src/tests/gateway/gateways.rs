@@ -15,7 +15,7 @@ fn listeners(attached_routes: u32) -> Box<[ListenerStatus]> {
     [ListenerStatus { name: "web".into(), supported_kinds, attached_routes, conditions }].into()
 }
 
-fn gateway(attached_routes: u32, attached_listener_sets: u32) -> Option<Conditions> {
+pub(super) fn gateway(attached_routes: u32, attached_listener_sets: u32) -> Option<Conditions> {
     Some(Conditions::Gateway {
         fleet: Some(GatewayId::default()),
         conditions: [accepted(), programmed()].into(),
@@ -38,7 +38,7 @@ fn set_fleet(world: &World, replica: &Replica, addresses: &[&str], down: Option<
 }
 
 /// The status and the reason of `Programmed`.
-fn programming(world: &World, id: &str) -> String {
+pub(super) fn programming(world: &World, id: &str) -> String {
     let condition = &world.status(id)["conditions"][1];
     format!("{} {}", condition["status"], condition["reason"]).replace('"', "")
 }

@@ -1,6 +1,7 @@
 //! Gateway API. Each test gives the verdicts itself.
 
 mod gateways;
+mod provision;
 mod reading;
 mod routes;
 

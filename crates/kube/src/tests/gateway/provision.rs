@@ -1,0 +1,121 @@
+//! The fleet of [`GATEWAY`]. Each test says itself what the compiler wants.
+
+use isoline_model::{Fleet, FleetPlan, FleetPort, GatewayId, Launch};
+
+use super::gateways::{gateway, programming};
+use super::*;
+use crate::ProvisionOptions;
+
+const SECRET: &str = "secrets/a/isoline-g";
+const SERVICE: &str = "services/a/isoline-g";
+const DEPLOYMENT: &str = "deployments/a/isoline-g";
+const PARTS: [&str; 4] = ["serviceaccounts/a/isoline-g", SECRET, SERVICE, DEPLOYMENT];
+
+fn with_fleets(options: Options) -> Options {
+    let provision = Some(ProvisionOptions {
+        envoy_image: "envoy:1".into(),
+        xds_host: "control".into(),
+        xds_port: 8001,
+        ca_secret: Key::new("system", "ca"),
+        launch: |_| Ok(Launch::default()),
+    });
+    Options { gateway: Some(GatewayOptions { provision, ..Default::default() }), ..options }
+}
+
+fn plan() -> FleetPlan {
+    let ports = [FleetPort { port: 80, udp: false, container_port: 8080 }].into();
+    FleetPlan { ports, ..FleetPlan::default() }
+}
+
+fn fleet_writes(replica: &Replica) -> usize {
+    let starts = ["POST", "PUT", "DELETE"].map(|it| [" /api/", " /apis/apps/"].map(|to| [it, to]));
+    starts.iter().flatten().map(|start| replica.link.count(&start.concat())).sum()
+}
+
+impl World {
+    fn with_gateway() -> Self {
+        let world = Self::with_class(&[]);
+        world.server.put(GATEWAY, json!({"spec": {"gatewayClassName": "isoline"}}));
+        world
+    }
+
+    /// Gives `replica` the Gateway's fleet, or with `None` takes it away.
+    fn want(&self, replica: &Replica, plan: Option<FleetPlan>) {
+        let id = GatewayId(self.server.get(GATEWAY)["metadata"]["uid"].as_str().unwrap().into());
+        self.judge(replica, GATEWAY, plan.as_ref().and(gateway(0, 0)));
+        let (gateway, uid) = (Key::new("a", "g"), id.0.clone());
+        let fleet = Fleet { gateway, uid, class: "isoline".into(), plan };
+        let fleet = fleet.plan.is_some().then(|| Arc::new(fleet));
+        replica.pipeline.handle.provision(vec![(id, fleet)]);
+    }
+
+    /// A replica, once the Gateway has an address and an Envoy.
+    async fn provisioned(&self, options: Options) -> Replica {
+        let replica = self.start(with_fleets(options));
+        pass(5.0).await;
+        self.want(&replica, Some(plan()));
+        pass(5.0).await;
+        assert_eq!(self.parts().iter().filter(|it| it.is_object()).count(), 4);
+        let ingress = json!([{"ip": "192.0.2.1"}]);
+        self.server.put(SERVICE, json!({"status": {"loadBalancer": {"ingress": ingress}}}));
+        self.server.put(DEPLOYMENT, json!({"status": {"availableReplicas": 1}}));
+        pass(5.0).await;
+        assert_eq!(programming(self, GATEWAY), "True Programmed");
+        replica
+    }
+
+    fn parts(&self) -> [Value; 4] {
+        PARTS.map(|id| self.server.get(id))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fleet_passes_from_leader_to_leader_and_back_untouched() {
+    let world = World::with_gateway();
+    let first = world.provisioned(candidate("first")).await;
+    let second = world.synced(with_fleets(candidate("second"))).await;
+    world.want(&second, Some(plan()));
+    let (parts, status) = (world.parts(), world.server.get(GATEWAY));
+    pass(60.0).await;
+    assert!(second.pipeline.handle.gateway_trust().current().is_some());
+
+    first.link.fail("leases", Trouble::Unreachable);
+    pass(60.0).await;
+    assert!(second.leads() && !first.leads());
+    assert_eq!((fleet_writes(&second), second.status_writes()), (0, 0));
+    assert_eq!((world.parts(), world.server.get(GATEWAY)), (parts, status));
+
+    let earlier = fleet_writes(&first);
+    world.server.delete(PARTS[0]);
+    pass(5.0).await;
+    assert_eq!((fleet_writes(&first), fleet_writes(&second)), (earlier, 1));
+
+    // Nobody leads while the Deployment goes.
+    second.stop().await;
+    world.server.delete(DEPLOYMENT);
+    first.link.mend();
+    pass(60.0).await;
+    assert!(world.server.get(DEPLOYMENT).is_object());
+    assert_eq!(fleet_writes(&first), earlier + 1);
+    assert_eq!(programming(&world, GATEWAY), "False Pending");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fleet_goes_only_when_the_api_server_shows_that_its_gateway_has() {
+    let world = World::with_gateway();
+    let replica = world.provisioned(options()).await;
+    let parts = world.parts();
+    world.want(&replica, None);
+    pass(60.0).await;
+    for code in [403, 404, 500] {
+        replica.link.mend();
+        replica.link.fail("/gateways/g", Trouble::Code(code));
+        pass(60.0).await;
+    }
+    assert_eq!(world.parts(), parts);
+
+    replica.link.mend();
+    world.server.delete(GATEWAY);
+    pass(60.0).await;
+    assert!(world.parts().iter().all(Value::is_null));
+}
