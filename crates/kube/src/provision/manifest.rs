@@ -15,6 +15,9 @@ use crate::ProvisionOptions;
 use crate::api::Resource;
 
 pub(super) const GATEWAY_VERSION: &str = "gateway.networking.k8s.io/v1";
+/// No listener or backend can use a Secret of this type. Otherwise a grant of a namespace's Secrets
+/// would hand out its Gateways' identities, and with them the keys that third parties have granted.
+const IDENTITY_TYPE: &str = "isoline.internal/gateway-identity";
 /// The longest that a drain may take.
 const GRACE_SECONDS: u32 = 300;
 /// Any but root will do: the image's files are readable by all.
@@ -126,7 +129,7 @@ impl<'a> Blueprint<'a> {
             Part::ServiceAccount => json!({"automountServiceAccountToken": false}),
             Part::Secret => {
                 let files = self.launch.files.iter().map(|(name, text)| (&**name, text.clone()));
-                json!({"type": "Opaque", "data": data(files)})
+                json!({"type": IDENTITY_TYPE, "data": data(files)})
             }
             Part::Service => {
                 let spec = self.service();

@@ -119,3 +119,13 @@ async fn a_fleet_goes_only_when_the_api_server_shows_that_its_gateway_has() {
     pass(60.0).await;
     assert!(world.parts().iter().all(Value::is_null));
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_reference_to_its_secret_yields_a_fleets_key() {
+    let world = World::with_gateway();
+    let _replica = world.provisioned(options()).await;
+    let stored = world.server.get(SECRET);
+    assert!(stored["data"]["tls.key"].is_string());
+    let found = isoline_api::decode(Kind::Secret, stored.to_string().as_bytes()).unwrap();
+    assert!(matches!(found.record, Record::Secret(secret) if secret.private_key.is_none()));
+}
