@@ -18,11 +18,12 @@ use super::authority::View;
 use super::manifest::{self, Blueprint, GATEWAY_VERSION, Part};
 use super::mark::Mark;
 use super::mend::{is_beyond_repair, mend};
-use super::outlook::outlook;
+use super::outlook::{outlook, unseen};
 use super::term::Term;
 use super::{Setback, text};
 use crate::api::{Fault, Resource};
 use crate::rate::Rate;
+use crate::status::FleetStatus;
 
 /// How often an identity's age is checked, in memory. It has weeks to spare.
 const BETWEEN_CHECKS: Duration = Duration::from_secs(6 * 60 * 60);
@@ -89,21 +90,24 @@ impl Keeper {
             self.withdraw();
             return self.clear(&mut seen?, None).await;
         };
-        let mut objects = seen.clone().unwrap_or_default();
-        let outcome = match seen {
-            Ok(_) => self.tend(fleet, &mut objects).await,
-            Err(setback) => Err(setback),
-        };
+        if let Err(Setback::Lasting(why)) = &seen {
+            self.tell(fleet, unseen(fleet, why.clone()));
+        }
+        let mut objects = seen?;
+        let outcome = self.tend(fleet, &mut objects).await;
         let obstacle = match &outcome {
             Ok(()) => None,
             Err(Setback::Lasting(why)) => Some(why.clone()),
             Err(Setback::Passing) => return outcome,
         };
         let [.., service, deployment] = objects.map(Option::unwrap_or_default);
-        let status = outlook(fleet, &service, &deployment, obstacle);
+        self.tell(fleet, outlook(fleet, &service, &deployment, obstacle));
+        outcome
+    }
+
+    fn tell(&mut self, fleet: &Fleet, status: FleetStatus) {
         self.term.provisioner.board.set_fleet(&fleet.gateway, Some(status));
         self.told = Some(fleet.gateway.clone());
-        outcome
     }
 
     fn withdraw(&mut self) {

@@ -20,7 +20,12 @@ pub(super) fn outlook(
     let down = (obstacle.map(|why| (Down::NoResources, why)))
         .or_else(|| unaddressed(requested, &addresses, service))
         .or_else(|| unready(deployment));
-    FleetStatus { uid: fleet.uid.clone(), addresses, down }
+    FleetStatus { uid: fleet.uid.clone(), addresses: Some(addresses), down }
+}
+
+/// For a fleet whose objects cannot be listed. They may be serving, so its addresses stay.
+pub(super) fn unseen(fleet: &Fleet, why: String) -> FleetStatus {
+    FleetStatus { uid: fleet.uid.clone(), addresses: None, down: Some((Down::NoResources, why)) }
 }
 
 fn addresses(service: &Value) -> Vec<String> {

@@ -247,7 +247,7 @@ fn a_gateway_is_up_with_every_address_it_asked_for_and_one_envoy() {
     }
     let blocked = outlook(&fleet(|_| {}), &given, &up, Some("a clash".into()));
     assert_eq!(blocked.down, Some((Down::NoResources, "a clash".into())));
-    assert_eq!(blocked.addresses, ["2001:db8::1", "lb.test"]);
+    assert_eq!(blocked.addresses.unwrap(), ["2001:db8::1", "lb.test"]);
 }
 
 #[test]

@@ -8,8 +8,8 @@ use isoline_model::Cause;
 pub(crate) struct FleetStatus {
     /// The Gateway's, so that nothing is said of another that takes its name.
     pub(crate) uid: Str,
-    /// IP addresses or host names, the preferred first.
-    pub(crate) addresses: Vec<String>,
+    /// IP addresses or host names, the preferred first. `None` if the Service cannot be read.
+    pub(crate) addresses: Option<Vec<String>>,
     /// Why the Gateway is not `Programmed`, for programs and for people.
     pub(crate) down: Option<(Down, String)>,
 }

@@ -175,7 +175,10 @@ impl Sites {
             return Situation { down: unmet(&site.requested, &addresses), addresses };
         }
         match self.fleets.get(gateway).filter(|fleet| fleet.uid == site.uid).cloned() {
-            Some(FleetStatus { addresses, down, .. }) => Situation { addresses, down },
+            Some(FleetStatus { addresses, down, .. }) => {
+                let addresses = addresses.unwrap_or_else(|| site.shown.addresses.clone());
+                Situation { addresses, down }
+            }
             None => site.shown.clone(),
         }
     }

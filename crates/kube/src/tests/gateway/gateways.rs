@@ -31,7 +31,7 @@ fn class() -> Option<Conditions> {
 fn set_fleet(world: &World, replica: &Replica, addresses: &[&str], down: Option<Down>) {
     let fleet = FleetStatus {
         uid: world.server.get(GATEWAY)["metadata"]["uid"].as_str().unwrap().into(),
-        addresses: addresses.iter().map(ToString::to_string).collect(),
+        addresses: Some(addresses.iter().map(ToString::to_string).collect()),
         down: down.map(|reason| (reason, "why".into())),
     };
     replica.pipeline.handle.board.set_fleet(&Key::new("a", "g"), Some(fleet));

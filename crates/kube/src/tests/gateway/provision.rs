@@ -129,3 +129,19 @@ async fn no_reference_to_its_secret_yields_a_fleets_key() {
     let found = isoline_api::decode(Kind::Secret, stored.to_string().as_bytes()).unwrap();
     assert!(matches!(found.record, Record::Secret(secret) if secret.private_key.is_none()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_that_may_not_list_the_fleets_leaves_their_addresses() {
+    let world = World::with_gateway();
+    world.provisioned(options()).await.stop().await;
+    let replica = world.synced(with_fleets(options())).await;
+    replica.link.fail("deployments?", Trouble::Code(403));
+    world.want(&replica, Some(plan()));
+    pass(60.0).await;
+    assert_eq!(programming(&world, GATEWAY), "False NoResources");
+    assert_eq!(world.status(GATEWAY)["addresses"][0]["value"], "192.0.2.1");
+
+    replica.link.mend();
+    pass(60.0).await;
+    assert_eq!(programming(&world, GATEWAY), "True Programmed");
+}
