@@ -262,12 +262,9 @@ impl Keeper {
         if let Some(gateway) = self.gateway(&mark.gateway, &mark.uid).await? {
             let name = text(&gateway["spec"]["gatewayClassName"]);
             let classes = Resource::new(GATEWAY_VERSION, "gatewayclasses", None);
-            let has_left = match provisioner.read(&classes, name).await? {
-                Some(class) => class["spec"]["controllerName"] != *provisioner.controller,
-                // A class that is being applied again must not cost its Gateways their addresses.
-                None => !mark.class.is_empty() && mark.class != name,
-            };
-            if !has_left {
+            // A class that is misspelt, or yet to be applied, must not cost the Gateway its address.
+            let class = provisioner.read(&classes, name).await?;
+            if class.is_none_or(|it| it["spec"]["controllerName"] == *provisioner.controller) {
                 return Err(Setback::Passing);
             }
         }

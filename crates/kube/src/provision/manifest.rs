@@ -120,7 +120,6 @@ impl<'a> Blueprint<'a> {
             controller: self.controller.into(),
             gateway: self.fleet.gateway.name.clone(),
             uid: self.fleet.uid.clone(),
-            class: self.fleet.class.clone(),
             labels: keys(&self.labels()),
             annotations: keys(&annotations),
             ..Mark::default()

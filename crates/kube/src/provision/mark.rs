@@ -55,7 +55,6 @@ pub(super) struct Mark {
     pub controller: Str,
     pub gateway: Str,
     pub uid: Str,
-    pub class: Str,
     pub labels: Vec<String>,
     pub annotations: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -145,3 +145,18 @@ async fn a_leader_that_may_not_list_the_fleets_leaves_their_addresses() {
     pass(60.0).await;
     assert_eq!(programming(&world, GATEWAY), "True Programmed");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fleet_stays_until_its_gateways_new_class_proves_to_be_anothers() {
+    let world = World::with_gateway();
+    let replica = world.provisioned(options()).await;
+    let parts = world.parts();
+    world.server.put(GATEWAY, json!({"spec": {"gatewayClassName": "new"}}));
+    world.want(&replica, None);
+    pass(600.0).await;
+    assert_eq!(world.parts(), parts);
+
+    world.add_class("gatewayclasses//new", "example.test/other");
+    pass(60.0).await;
+    assert!(world.parts().iter().all(Value::is_null));
+}
