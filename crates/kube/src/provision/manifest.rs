@@ -118,6 +118,7 @@ impl<'a> Blueprint<'a> {
         });
         let mut mark = Mark {
             controller: self.controller.into(),
+            namespace: self.name.namespace.clone(),
             gateway: self.fleet.gateway.name.clone(),
             uid: self.fleet.uid.clone(),
             labels: keys(&self.labels()),

@@ -53,6 +53,7 @@ fn shorten(name: &str) -> String {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Mark {
     pub controller: Str,
+    pub namespace: Str,
     pub gateway: Str,
     pub uid: Str,
     pub labels: Vec<String>,
@@ -65,14 +66,15 @@ pub(super) struct Mark {
 }
 
 impl Mark {
-    /// `None` unless `controller` made the object. A copy under another name is not its work.
+    /// `None` unless `controller` made the object. A copy elsewhere is not its work.
     pub(super) fn on(object: &Value, controller: &str) -> Option<Self> {
         let metadata = &object["metadata"];
         let written = serde_json::from_str::<Self>(text(&metadata["annotations"][ANNOTATION])).ok();
         let written = written.filter(|mark| !mark.uid.is_empty());
         let mark = written.or_else(|| Self::from_labels(metadata, controller))?;
-        let name = name_for(&Key::new("", mark.gateway.clone())).name;
-        (mark.controller == controller && name == text(&metadata["name"])).then_some(mark)
+        let made = name_for(&Key::new(mark.namespace.clone(), mark.gateway.clone()));
+        let found = Key::new(text(&metadata["namespace"]), text(&metadata["name"]));
+        (mark.controller == controller && made == found).then_some(mark)
     }
 
     /// For an object whose annotation somebody has removed.
@@ -82,6 +84,7 @@ impl Mark {
         let owner = metadata["ownerReferences"].as_array()?.iter().find(|it| it["uid"] == *uid)?;
         (labels[CONTROLLER_LABEL] == controller_value(controller)).then(|| Self {
             controller: controller.into(),
+            namespace: text(&metadata["namespace"]).into(),
             gateway: text(&owner["name"]).into(),
             uid: text(uid).into(),
             ..Self::default()

@@ -120,6 +120,7 @@ fn only_what_this_controller_made_under_this_name_is_ours() {
     assert!(is_ours(|it| it["annotations"] = json!({})));
     assert!(!is_ours(|it| (it["labels"], it["annotations"]) = (json!({}), json!({}))));
     assert!(!is_ours(|it| it["name"] = "a-copy".into()));
+    assert!(!is_ours(|it| it["namespace"] = "elsewhere".into()));
     assert!(Mark::on(&object(&fleet(|_| {}), Part::Service), "example.test/other").is_none());
 }
 
