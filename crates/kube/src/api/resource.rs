@@ -7,7 +7,7 @@ use isoline_base::{Kind, Str};
 /// The objects of one type, in one namespace or in all. Displays as a role would name them.
 #[derive(Clone)]
 pub(crate) struct Resource {
-    pub(super) group_version: &'static str,
+    pub(crate) group_version: &'static str,
     /// Every version that a CRD may serve in its place, the best first.
     versions: &'static [&'static str],
     pub(crate) plural: &'static str,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use http::Method;
-use isoline_base::Key;
+use isoline_base::{Key, Kind};
 use isoline_model::Fleet;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::authority::View;
-use super::manifest::{self, Blueprint, GATEWAY_VERSION, Part};
+use super::manifest::{self, Blueprint, Part};
 use super::mark::Mark;
 use super::mend::{is_beyond_repair, mend};
 use super::outlook::{outlook, unseen};
@@ -130,7 +130,8 @@ impl Keeper {
         if self.name == provisioner.options.ca_secret {
             return Err(self.clash(Part::Secret));
         }
-        let blueprint = Blueprint::new(fleet, plan, &provisioner.controller, &provisioner.options);
+        let (controller, version) = (&provisioner.controller, self.served(Kind::Gateway).group_version);
+        let blueprint = Blueprint::new(fleet, plan, version, controller, &provisioner.options);
         let blueprint = blueprint.map_err(Setback::Lasting)?;
         let mut outcome = Ok(());
         for (part, object) in Part::ALL.into_iter().zip(objects) {
@@ -261,7 +262,7 @@ impl Keeper {
         let provisioner = self.term.provisioner.clone();
         if let Some(gateway) = self.gateway(&mark.gateway, &mark.uid).await? {
             let name = text(&gateway["spec"]["gatewayClassName"]);
-            let classes = Resource::new(GATEWAY_VERSION, "gatewayclasses", None);
+            let classes = self.served(Kind::GatewayClass);
             // A class that is misspelt, or yet to be applied, must not cost the Gateway its address.
             let class = provisioner.read(&classes, name).await?;
             if class.is_none_or(|it| it["spec"]["controllerName"] == *provisioner.controller) {
@@ -272,9 +273,7 @@ impl Keeper {
     }
 
     async fn gateway(&self, name: &str, uid: &str) -> Result<Option<Value>, Setback> {
-        let namespace = Some(self.name.namespace.clone());
-        let gateways = Resource::new(GATEWAY_VERSION, "gateways", namespace);
-        let gateway = self.term.provisioner.read(&gateways, name).await?;
+        let gateway = self.term.provisioner.read(&self.served(Kind::Gateway), name).await?;
         Ok(gateway.filter(|gateway| gateway["metadata"]["uid"] == uid))
     }
 
@@ -302,6 +301,10 @@ impl Keeper {
 
     fn resource(&self, part: Part) -> Resource {
         part.resource(Some(self.name.namespace.clone()))
+    }
+
+    fn served(&self, kind: Kind) -> Resource {
+        self.term.provisioner.api.served(kind, self.name.namespace.clone())
     }
 
     fn clash(&self, part: Part) -> Setback {

@@ -14,7 +14,6 @@ use super::{data, entry};
 use crate::ProvisionOptions;
 use crate::api::Resource;
 
-pub(super) const GATEWAY_VERSION: &str = "gateway.networking.k8s.io/v1";
 /// No listener or backend can use a Secret of this type. Otherwise a grant of a namespace's Secrets
 /// would hand out its Gateways' identities, and with them the keys that third parties have granted.
 const IDENTITY_TYPE: &str = "isoline.internal/gateway-identity";
@@ -85,6 +84,8 @@ pub(super) fn credentials(
 pub(super) struct Blueprint<'a> {
     fleet: &'a Fleet,
     plan: &'a FleetPlan,
+    /// The `apiVersion` in which the cluster serves Gateways.
+    version: &'a str,
     controller: &'a str,
     image: &'a str,
     name: Key,
@@ -95,6 +96,7 @@ impl<'a> Blueprint<'a> {
     pub fn new(
         fleet: &'a Fleet,
         plan: &'a FleetPlan,
+        version: &'a str,
         controller: &'a str,
         options: &'a ProvisionOptions,
     ) -> Result<Self, String> {
@@ -106,7 +108,7 @@ impl<'a> Blueprint<'a> {
             server_name: gateway::SERVER_NAME,
         })?;
         let name = mark::name_for(&fleet.gateway);
-        Ok(Self { fleet, plan, controller, image: &options.envoy_image, name, launch })
+        Ok(Self { fleet, plan, version, controller, image: &options.envoy_image, name, launch })
     }
 
     /// The Secret lacks its [`credentials`].
@@ -152,7 +154,7 @@ impl<'a> Blueprint<'a> {
             "annotations": annotations,
             // Blocking the owner's deletion would need a right to its finalizers.
             "ownerReferences": [{
-                "apiVersion": GATEWAY_VERSION,
+                "apiVersion": self.version,
                 "kind": "Gateway",
                 "name": self.fleet.gateway.name,
                 "uid": self.fleet.uid,

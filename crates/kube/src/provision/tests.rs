@@ -37,7 +37,8 @@ fn object(fleet: &Fleet, part: Part) -> Value {
         ca_secret: Key::new("system", "ca"),
         launch: |_| Ok(Launch::default()),
     };
-    Blueprint::new(fleet, fleet.plan.as_ref().unwrap(), CONTROLLER, &options).unwrap().object(part)
+    let (plan, version) = (fleet.plan.as_ref().unwrap(), "gateway.networking.k8s.io/v1");
+    Blueprint::new(fleet, plan, version, CONTROLLER, &options).unwrap().object(part)
 }
 
 fn mended(part: Part, stored: &Value, fleet: &Fleet) -> Value {

@@ -160,3 +160,18 @@ async fn a_fleet_stays_until_its_gateways_new_class_proves_to_be_anothers() {
     pass(60.0).await;
     assert!(world.parts().iter().all(Value::is_null));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_fleet_is_made_and_removed_where_the_crds_have_no_v1() {
+    let world = World::with_gateway();
+    world.server.serve(&CRDS, None);
+    world.server.serve(&["gatewayclasses", "gateways", "httproutes"], Some("v1beta1"));
+    let replica = world.provisioned(options()).await;
+    let owner = &world.server.get(SERVICE)["metadata"]["ownerReferences"][0];
+    assert_eq!(owner["apiVersion"], "gateway.networking.k8s.io/v1beta1");
+
+    world.add_class(CLASS, "example.test/other");
+    world.want(&replica, None);
+    pass(60.0).await;
+    assert!(world.parts().iter().all(Value::is_null));
+}
