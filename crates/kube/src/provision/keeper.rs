@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use http::Method;
 use isoline_base::{Key, Kind};
-use isoline_model::Fleet;
+use isoline_model::{Fleet, FleetPlan};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -122,11 +122,25 @@ impl Keeper {
         fleet: &Fleet,
         objects: &mut [Option<Value>; 4],
     ) -> Result<(), Setback> {
-        let provisioner = self.term.provisioner.clone();
         self.clear(objects, Some(fleet)).await?;
         let Some(plan) = manifest::plan(fleet) else {
             return self.renew(fleet, objects[Part::Secret as usize].as_ref()).await;
         };
+        let outcome = self.build(fleet, plan, objects).await;
+        if matches!(outcome, Err(Setback::Lasting(_))) {
+            // The first obstacle is the one to report, and brings another pass.
+            _ = self.renew(fleet, objects[Part::Secret as usize].as_ref()).await;
+        }
+        outcome
+    }
+
+    async fn build(
+        &mut self,
+        fleet: &Fleet,
+        plan: &FleetPlan,
+        objects: &mut [Option<Value>; 4],
+    ) -> Result<(), Setback> {
+        let provisioner = self.term.provisioner.clone();
         if self.name == provisioner.options.ca_secret {
             return Err(self.clash(Part::Secret));
         }
@@ -222,7 +236,7 @@ impl Keeper {
         Ok(())
     }
 
-    /// An invalid Gateway's objects are left as they are, but its identity must not run out.
+    /// A fleet that cannot be made as its Gateway asks runs on, so its identity must not run out.
     async fn renew(&mut self, fleet: &Fleet, secret: Option<&Value>) -> Result<(), Setback> {
         let Some(secret) = secret else { return Ok(()) };
         let mut renewed = secret.clone();

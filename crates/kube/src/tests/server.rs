@@ -228,6 +228,9 @@ impl Server {
         if self.get(&id)["metadata"]["resourceVersion"] != object["metadata"]["resourceVersion"] {
             return reply(409, &json!({}));
         }
+        if object["metadata"]["labels"].get("refused").is_some() {
+            return reply(422, &json!({"message": "a policy refuses the label"}));
+        }
         if let Some(field) = self.0.borrow().pruned {
             object["status"].as_object_mut().unwrap().remove(field);
         }

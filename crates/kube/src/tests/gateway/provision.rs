@@ -175,3 +175,18 @@ async fn a_fleet_is_made_and_removed_where_the_crds_have_no_v1() {
     pass(60.0).await;
     assert!(world.parts().iter().all(Value::is_null));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_identity_follows_the_ca_while_the_gateways_labels_are_refused() {
+    let world = World::with_gateway();
+    let replica = world.provisioned(options()).await;
+    let before = world.server.get(SECRET)["data"].take();
+    let labels = [("refused".into(), "x".into())].into_iter().collect();
+    world.want(&replica, Some(FleetPlan { labels, ..plan() }));
+    world.server.delete("secrets/system/ca");
+    pass(60.0).await;
+    assert_eq!(programming(&world, GATEWAY), "False NoResources");
+    let after = world.server.get(SECRET)["data"].take();
+    assert_ne!(after["tls.crt"], before["tls.crt"]);
+    assert_eq!(after["ca.crt"], world.server.get("secrets/system/ca")["data"]["current.crt"]);
+}
