@@ -1,6 +1,7 @@
 //! The caches that a server may answer from.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use hashbrown::HashMap;
 use isoline_base::Str;
@@ -32,12 +33,14 @@ pub(crate) struct Gateway {
     /// A permit for each connection. The default gateway has no limit.
     pub places: Option<Arc<Semaphore>>,
     pub closed: CancellationToken,
+    /// The bytes that its streams hold of requests that have begun.
+    pub unfinished: AtomicUsize,
 }
 
 impl Default for Gateway {
     fn default() -> Self {
-        let (cache, gate, closed) = Default::default();
-        Self { cache, gate, places: None, closed }
+        let (cache, gate, closed, unfinished) = Default::default();
+        Self { cache, gate, places: None, closed, unfinished }
     }
 }
 
@@ -54,8 +57,8 @@ impl Gateways {
         // The protocol's clock has stood still while nobody served it.
         cache.tick();
         let places = Some(Arc::new(Semaphore::new(MOST_CONNECTIONS)));
-        let (gate, closed) = Default::default();
-        let gateway = Arc::new(Gateway { cache, gate, places, closed });
+        let (gate, closed, unfinished) = Default::default();
+        let gateway = Arc::new(Gateway { cache, gate, places, closed, unfinished });
         let replaced = self.0.by_uid.write().insert(uid, gateway);
         replaced.inspect(|old| old.closed.cancel());
     }

@@ -107,6 +107,8 @@ pub struct Store {
     hasher: DefaultHashBuilder,
     /// Rows with no entry: the candidates of a sweep.
     vacant: SlotSet,
+    /// The sum of their [`weight`]s.
+    vacant_bytes: usize,
     /// The rows with an entry, by type.
     present: [SlotSet; ResourceType::COUNT],
 }
@@ -159,7 +161,21 @@ impl Store {
         let hash = |slot: &Slot| hash_of(&self.rows, &self.hasher, *slot);
         self.by_name.insert_unique(hash(&slot), slot, hash);
         self.vacant.insert(slot);
+        self.vacant_bytes += weight(name);
         slot
+    }
+
+    /// Whether slots for `names` would keep the names that no resource has within `most` bytes.
+    pub fn has_room<'a>(
+        &self,
+        kind: ResourceType,
+        names: impl Iterator<Item = &'a Str> + Clone,
+        most: usize,
+    ) -> bool {
+        let room = most.saturating_sub(self.vacant_bytes);
+        let new = names.clone().filter(|name| self.find(kind, name).is_none());
+        // The first sum saves the lookups.
+        names.map(weight).sum::<usize>() <= room || new.map(weight).sum::<usize>() <= room
     }
 
     /// Left to itself the table would double once removals have used up its free cells.
@@ -181,7 +197,7 @@ impl Store {
         if known.map(|entry| entry.version) == version {
             return Err(change);
         }
-        let (kind, slot) = (id.kind, self.slot(id.kind, &id.name));
+        let (kind, slot, bytes) = (id.kind, self.slot(id.kind, &id.name), weight(&id.name));
         let new = match change {
             Prepared::Put(Resource { id, body, needs, vary }, version, edit) => {
                 let needs = match edit {
@@ -189,12 +205,12 @@ impl Store {
                     None => self.slots(&needs),
                 };
                 self.present[kind as usize].insert(slot);
-                self.vacant.remove(slot);
+                self.vacant_bytes -= if self.vacant.remove(slot) { bytes } else { 0 };
                 Some(Arc::new(Entry { name: id.name, version, body, needs, vary }))
             }
             Prepared::Remove(_) => {
                 self.present[kind as usize].remove(slot);
-                self.vacant.insert(slot);
+                self.vacant_bytes += if self.vacant.insert(slot) { bytes } else { 0 };
                 None
             }
         };
@@ -250,6 +266,7 @@ impl Store {
             if let Ok(found) = self.by_name.find_entry(hash, |&known| known == slot) {
                 found.remove();
             }
+            self.vacant_bytes -= self.row(slot).map_or(0, |row| weight(&row.name));
             self.rows.remove(slot);
         }
         self.vacant.remove_all(slots);
@@ -257,6 +274,11 @@ impl Store {
             self.reindex();
         }
     }
+}
+
+/// About what a row costs.
+fn weight(name: &Str) -> usize {
+    name.len() + 128
 }
 
 fn hash_of(rows: &Slab<Row>, hasher: &DefaultHashBuilder, slot: Slot) -> u64 {

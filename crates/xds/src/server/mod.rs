@@ -75,7 +75,7 @@ impl Default for Options {
             gateway_tls: None,
             zone_of_node: None,
             limits: Limits::default(),
-            gateway_limits: Limits { request_bytes: 16 << 20, streams: 16, names: 200_000 },
+            gateway_limits: Limits { request_bytes: 16 << 20, streams: 16, names: 200_000, shared_bytes: 64 << 20 },
             requirements: Requirements::default(),
             handshake_timeout: Duration::from_secs(10),
             ping_interval: Duration::from_secs(5),
@@ -94,11 +94,14 @@ pub struct Limits {
     pub streams: usize,
     /// The names of one type that one stream watches.
     pub names: usize,
+    /// What all streams of a gateway hold in unfinished requests, and again in names that no
+    /// resource has. The other limits multiply, and a name may be as long as a request.
+    pub shared_bytes: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { request_bytes: 64 << 20, streams: 500_000, names: 1_000_000 }
+        Self { request_bytes: 64 << 20, streams: 500_000, names: 1_000_000, shared_bytes: usize::MAX }
     }
 }
 

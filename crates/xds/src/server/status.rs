@@ -31,6 +31,8 @@ pub enum Refusal {
     UnknownGateway,
     #[error("a Gateway may have at most {0} connections to a replica")]
     TooManyConnections(usize),
+    #[error("a Gateway's Envoys may together hold at most {0} bytes of {1}")]
+    TooMuch(usize, &'static str),
 }
 
 impl Refusal {
@@ -40,6 +42,7 @@ impl Refusal {
             Self::Wire(WireError::Compressed) | Self::UnknownMethod => UNIMPLEMENTED,
             Self::Wire(WireError::TooLarge { .. } | WireError::TooManyNames(_))
             | Self::TooManyConnections(_)
+            | Self::TooMuch(..)
             | Self::TooManyStreams(_)
             | Self::TooManyNames(_) => RESOURCE_EXHAUSTED,
             Self::Unfit(_) => FAILED_PRECONDITION,

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use h2::{RecvStream, SendStream};
 use isoline_resource::ResourceType;
 
+use super::Limits;
 use super::connection::Connection;
 use super::status::{Refusal, trailers};
 use crate::protocol::{Hub, Shape, StreamId, TooManyNames};
@@ -109,9 +110,22 @@ impl Stream {
         Poll::Ready(Ok(()))
     }
 
-    fn consume(&mut self, mut chunk: &[u8]) -> Result<(), Refusal> {
+    fn consume(&mut self, chunk: &[u8]) -> Result<(), Refusal> {
+        let before = self.reader.buffered();
+        let outcome = self.read_requests(chunk);
+        let (after, unfinished) = (self.reader.buffered(), &self.connection.gateway.unfinished);
+        if after <= before {
+            unfinished.fetch_sub(before - after, Ordering::Relaxed);
+            return outcome;
+        }
+        let (growth, most) = (after - before, self.connection.limits().shared_bytes);
+        let fits = unfinished.fetch_add(growth, Ordering::Relaxed) + growth <= most;
+        outcome.and(fits.then_some(()).ok_or(Refusal::TooMuch(most, "unfinished requests")))
+    }
+
+    fn read_requests(&mut self, mut chunk: &[u8]) -> Result<(), Refusal> {
         let (server, cache) = (&self.connection.server, &self.connection.gateway.cache);
-        let limit = self.connection.limits().names;
+        let Limits { names, shared_bytes, .. } = self.connection.limits();
         while let Some(mut request) = self.reader.next(&mut chunk)? {
             if let Some(node) = &request.node {
                 request.build.map_or(Ok(()), |it| self.connection.admit(node, it, self.shape))?;
@@ -120,10 +134,13 @@ impl Stream {
             if request.error.is_some() {
                 server.metrics.rejected(request.kind);
             }
-            let step =
-                |hub: &mut Hub| (hub.request(self.id, &request, limit), hub.take_delivered());
-            let (outcome, delivered) = cache.with(step);
-            outcome.map_err(|TooManyNames| Refusal::TooManyNames(limit))?;
+            let step = |hub: &mut Hub| {
+                let fits = hub.has_room_for(&request, shared_bytes);
+                fits.then(|| (hub.request(self.id, &request, names), hub.take_delivered()))
+            };
+            let (outcome, delivered) =
+                cache.with(step).ok_or(Refusal::TooMuch(shared_bytes, "unknown names"))?;
+            outcome.map_err(|TooManyNames| Refusal::TooManyNames(names))?;
             if let Some(since) = delivered {
                 server.metrics.delivered(request.kind, cache.age(since));
             }
@@ -180,6 +197,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         self.connection.gateway.cache.with(|hub| hub.close(self.id));
+        self.connection.gateway.unfinished.fetch_sub(self.reader.buffered(), Ordering::Relaxed);
         self.connection.streams.fetch_sub(1, Ordering::Relaxed);
         self.connection.server.metrics.streams(self.shape).dec();
     }

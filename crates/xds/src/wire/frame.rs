@@ -75,6 +75,11 @@ impl Deframer {
         self.prefix_len > 0
     }
 
+    /// The memory that the message that has begun takes.
+    pub(crate) fn buffered(&self) -> usize {
+        self.buffer.capacity()
+    }
+
     /// The size of the message that has begun, or zero.
     pub(crate) fn message_size(&self) -> usize {
         let [_, size @ ..] = self.prefix;

@@ -71,6 +71,10 @@ impl RequestReader {
         self.deframer.is_mid_message()
     }
 
+    pub fn buffered(&self) -> usize {
+        self.deframer.buffered()
+    }
+
     /// The size of the request that has begun, or zero.
     pub fn message_size(&self) -> usize {
         self.deframer.message_size()

@@ -229,6 +229,12 @@ impl Hub {
         outcome.unwrap_or(Ok(()))
     }
 
+    /// Whether the names that no resource has stay within `most` bytes after `request`.
+    pub fn has_room_for(&self, request: &Request, most: usize) -> bool {
+        let held = request.versions.iter().map(|(name, _)| name);
+        self.shared.store.has_room(request.kind, request.names.iter().flatten().chain(held), most)
+    }
+
     /// All that the stream may send now, in order. `waker` is woken when there may be more.
     ///
     /// Called only once the previous responses are written, so a slow reader skips versions.

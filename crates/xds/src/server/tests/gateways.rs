@@ -86,6 +86,7 @@ impl World {
             tls: (!is_insecure).then(|| Arc::new(move || default.clone()) as crate::TlsSource),
             gateway_tls: Some(GatewayTls { server_name: GATEWAYS, config, uid_of }),
             zone_of_node: Some(Arc::new(|_| None)),
+            gateway_limits: crate::Limits { shared_bytes: 10_000, ..Options::default().gateway_limits },
             ..Options::default()
         };
         let world = Self { server: Running::start(options, "e1").await, of_default, of_gateways };
@@ -218,6 +219,50 @@ async fn a_tenant_has_limits_of_its_own_and_names_no_zone_but_is_shed_like_any_e
     world.server.until_metric(r#"envoys{zone=""} 2"#).await;
     assert!(world.server.fleet.shed(world.server.fleet.clients()[0].id, "load"));
     assert_eq!(first.status().await, "0");
+}
+
+#[tokio::test]
+async fn a_tenants_connections_share_one_budget_for_names_that_no_resource_has() {
+    let world = World::start(true).await;
+    let asking = async |uid, letter: &str| {
+        let mut call = world.envoy_of(uid).await.call(DELTA_ADS).await;
+        call.send(&delta(Endpoints, &[&letter.repeat(6000)]));
+        call
+    };
+    let mut served = [asking("a", "x").await, asking("a", "x").await, asking("b", "y").await];
+    for call in &mut served {
+        assert_eq!(call.next::<DeltaResponse>().await.removed.len(), 1);
+    }
+    let refusal = "8 a Gateway's Envoys may together hold at most 10000 bytes of unknown names";
+    assert_eq!(asking("a", "y").await.status().await, refusal);
+
+    for mut call in served {
+        call.send.send_data(Default::default(), true).unwrap();
+        assert_eq!(call.status().await, "0");
+    }
+    world.server.until_metric("connections 0").await;
+    world.server.gateways.cache(&"a".into()).unwrap().sweep();
+    assert_eq!(asking("a", "y").await.next::<DeltaResponse>().await.removed.len(), 1);
+}
+
+#[tokio::test]
+async fn a_tenants_connections_share_one_budget_for_unfinished_requests() {
+    let world = World::start(true).await;
+    let begin = async |uid| {
+        let mut call = world.envoy_of(uid).await.call(DELTA_ADS).await;
+        let most_of_one = [&[0][..], &6000_u32.to_be_bytes(), &[0; 5999]].concat();
+        call.send.send_data(most_of_one.into(), false).unwrap();
+        call
+    };
+    let (mut first, mut second) = (begin("a").await, begin("a").await);
+    let refusal = tokio::select! { it = first.status() => it, it = second.status() => it };
+    assert!(refusal.starts_with("8 ") && refusal.ends_with("unfinished requests"), "{refusal}");
+    assert_eq!(seen_by(Some(world.envoy_of("b").await)).await.unwrap(), "eb");
+
+    drop((first, second));
+    world.server.until_metric("connections 0").await;
+    let gateway = world.server.gateways.find(&"a".into()).unwrap();
+    assert_eq!(gateway.unfinished.load(Ordering::Relaxed), 0);
 }
 
 #[test]

@@ -179,7 +179,7 @@ async fn the_rejection_of_a_secret_is_reported_without_its_text() {
 
 #[tokio::test]
 async fn bad_requests_and_limits_end_one_stream_with_a_clear_status() {
-    let limits = Limits { request_bytes: 200, streams: 2, names: 2 };
+    let limits = Limits { request_bytes: 200, streams: 2, names: 2, ..Limits::default() };
     let server = Running::start(Options { limits, ..Options::default() }, "e1").await;
     let mut client = server.client().await;
     let mut healthy = client.call(DELTA_ADS).await;
