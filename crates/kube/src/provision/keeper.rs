@@ -144,7 +144,8 @@ impl Keeper {
         if self.name == provisioner.options.ca_secret {
             return Err(self.clash(Part::Secret));
         }
-        let (controller, version) = (&provisioner.controller, self.served(Kind::Gateway).group_version);
+        let (controller, version) =
+            (&provisioner.controller, self.served(Kind::Gateway).group_version);
         let blueprint = Blueprint::new(fleet, plan, version, controller, &provisioner.options);
         let blueprint = blueprint.map_err(Setback::Lasting)?;
         let mut outcome = Ok(());

@@ -75,7 +75,12 @@ impl Default for Options {
             gateway_tls: None,
             zone_of_node: None,
             limits: Limits::default(),
-            gateway_limits: Limits { request_bytes: 16 << 20, streams: 16, names: 200_000, shared_bytes: 64 << 20 },
+            gateway_limits: Limits {
+                request_bytes: 16 << 20,
+                streams: 16,
+                names: 200_000,
+                shared_bytes: 64 << 20,
+            },
             requirements: Requirements::default(),
             handshake_timeout: Duration::from_secs(10),
             ping_interval: Duration::from_secs(5),
@@ -101,7 +106,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { request_bytes: 64 << 20, streams: 500_000, names: 1_000_000, shared_bytes: usize::MAX }
+        Self {
+            request_bytes: 64 << 20,
+            streams: 500_000,
+            names: 1_000_000,
+            shared_bytes: usize::MAX,
+        }
     }
 }
 

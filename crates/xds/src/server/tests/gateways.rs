@@ -86,7 +86,10 @@ impl World {
             tls: (!is_insecure).then(|| Arc::new(move || default.clone()) as crate::TlsSource),
             gateway_tls: Some(GatewayTls { server_name: GATEWAYS, config, uid_of }),
             zone_of_node: Some(Arc::new(|_| None)),
-            gateway_limits: crate::Limits { shared_bytes: 10_000, ..Options::default().gateway_limits },
+            gateway_limits: crate::Limits {
+                shared_bytes: 10_000,
+                ..Options::default().gateway_limits
+            },
             ..Options::default()
         };
         let world = Self { server: Running::start(options, "e1").await, of_default, of_gateways };
