@@ -17,23 +17,26 @@ pub struct TableBuilder {
     name: Str,
     body: Vec<u8>,
     needs: Vec<ResourceId>,
+    /// What every host says besides its own parts.
+    common: Box<[u8]>,
 }
 
 impl TableBuilder {
-    pub fn new(name: Str) -> Self {
+    pub fn new(name: Str, common: Option<Fragment>) -> Self {
         let table = RouteConfiguration {
             name: name.to_string(),
             request_headers_to_add: vec![headers::request_start()],
             ignore_port_in_host_matching: true,
             ..Default::default()
         };
-        Self { name, body: table.encode_to_vec(), needs: Vec::new() }
+        let common = common.map(|it| it.bytes).unwrap_or_default();
+        Self { name, body: table.encode_to_vec(), needs: Vec::new(), common }
     }
 
     pub fn host<'a>(&mut self, host: &str, routes: impl Iterator<Item = &'a Fragment> + Clone) {
         let name_field = 1 + prost::length_delimiter_len(host.len()) + host.len();
         let route_fields: usize = routes.clone().map(|route| route.bytes.len()).sum();
-        self.open_field(TABLE_VIRTUAL_HOSTS, 2 * name_field + route_fields);
+        self.open_field(TABLE_VIRTUAL_HOSTS, 2 * name_field + route_fields + self.common.len());
         for field in [HOST_NAME, HOST_DOMAINS] {
             self.open_field(field, host.len());
             self.body.extend_from_slice(host.as_bytes());
@@ -43,6 +46,7 @@ impl TableBuilder {
             let need = |name: &Str| ResourceId { kind: ResourceType::Cluster, name: name.clone() };
             self.needs.extend(route.clusters.iter().map(need));
         }
+        self.body.extend_from_slice(&self.common);
     }
 
     /// Keeps these request headers from the backends.

@@ -76,6 +76,11 @@ impl Hosts {
             stale.tables.extend(self.sites.keys().filter_map(|it| self.own_table(it.clone())));
             let shards = Shard::all().filter(|_| self.serves_shards());
             stale.tables.extend(shards.map(Table::Shard));
+        } else if authorizes_anew {
+            // So does how a request reaches a route's own server.
+            let shards = Shard::all().map(Table::Shard);
+            let tables = shards.chain((!self.has_shards()).then_some(Table::Whole));
+            stale.tables.extend(tables.filter(|table| self.has_own_server(table)));
         }
         let shared = stale.tables.iter().filter(|table| !matches!(table, Table::Host(_)));
         self.tables_changed.extend(shared.map(|table| (table.clone(), round)));

@@ -8,6 +8,7 @@ use super::site::{HostName, Seat, Site};
 use super::{Hosts, Stale, Table};
 use crate::encode::chain::Chain;
 use crate::encode::listener::Plan;
+use crate::encode::policy::route_authorization;
 use crate::encode::table::TableBuilder;
 use crate::encode::{holder, misdirected, scope};
 use crate::names;
@@ -92,7 +93,8 @@ impl Hosts {
         if !self.exists(table) {
             return removal(ResourceType::Routes, name);
         }
-        let mut builder = TableBuilder::new(name);
+        let may_move = self.globals.authorization_policy().is_some() && self.has_own_server(table);
+        let mut builder = TableBuilder::new(name, may_move.then(route_authorization::standing_by));
         match table {
             Table::Host(host) => self.fill_own(&mut builder, host),
             Table::Shard(shard) if self.listener.protocol == ListenerProtocol::Https => {
@@ -106,6 +108,11 @@ impl Hosts {
                 .for_each(|(host, site)| builder.host(host, site.fragments(None))),
         }
         Change::Put(builder.finish())
+    }
+
+    /// Whether a route in `table` has an authorization server of its own.
+    pub(super) fn has_own_server(&self, table: &Table) -> bool {
+        self.members(table).any(|(_, site)| site.routes.has_own_server())
     }
 
     fn fill_own(&self, builder: &mut TableBuilder, host: &HostName) {

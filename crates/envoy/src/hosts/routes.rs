@@ -136,6 +136,12 @@ impl Routes {
         self.slots.iter().map(Slot::route)
     }
 
+    /// Whether a winning route has an authorization server of its own.
+    pub fn has_own_server(&self) -> bool {
+        let mut winners = self.slots.iter().filter(|slot| slot.fragment.is_some());
+        winners.any(|slot| slot.route().access.as_ref().is_some_and(|it| it.server.is_some()))
+    }
+
     /// Every contribution, with repeats.
     pub fn owners(&self) -> impl Iterator<Item = &Contribution> {
         self.slots.iter().map(|slot| &slot.owner).chain(&self.givers).map(Arc::as_ref)

@@ -174,6 +174,33 @@ fn routes_join_an_ingress_but_no_httpproxy_and_never_leave_their_validation() {
 }
 
 #[test]
+fn every_host_that_the_gateways_server_could_lead_to_a_routes_own_has_that_filter() {
+    let section = at(Http, "*");
+    let server = RouteAuthorization { cluster: cluster("own").into(), http: None, body: None };
+    let access = RouteAccess { server: Some(server.into()), ..Default::default() };
+    let route = Route { access: Some(access.into()), ..forward("/", cluster("web")) };
+    let guarded = Contribution { routes: [route.into()].into(), ..routed(&section, "a.test") };
+    let mut gateway = Gateway::with([open(&section, Section::Plain), routed(&section, "b.test")]);
+    let standing_by = |gateway: &Gateway| {
+        let table = gateway.json(Routes, "http-1000");
+        let has_filter = |host: &&Value| {
+            host["typed_per_filter_config"]["isoline.route_authorization.grpc"].is_object()
+        };
+        table["virtual_hosts"].as_array().unwrap().iter().filter(has_filter).count()
+    };
+    let guarded = gateway.add(guarded);
+    gateway.flush();
+    assert_eq!(standing_by(&gateway), 0);
+    let authorization = Some((authorization("auth"), AuthorizationPolicy::Check(Box::default())));
+    gateway.govern(GatewayPolicy { authorization, ..Default::default() });
+    gateway.flush();
+    assert_eq!(standing_by(&gateway), 3);
+    gateway.remove(&guarded);
+    gateway.flush();
+    assert_eq!(standing_by(&gateway), 0);
+}
+
+#[test]
 fn a_rejection_is_traced_to_the_gateway_or_the_route() {
     for (layout, table) in LAYOUTS.into_iter().zip(["*.test", "shard/10001000"]) {
         let (section, passing) = (at(Https, "*.test"), at(Https, "*.example"));

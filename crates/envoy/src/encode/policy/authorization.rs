@@ -49,7 +49,7 @@ pub fn of_host(
     gateway: Option<&AuthorizationPolicy>,
 ) -> Option<Any> {
     if own.or(gateway) == Some(&AuthorizationPolicy::Skip) {
-        return Some(Any::pack(&ExtAuthzPerRoute { r#override: Some(Override::Disabled(true)) }));
+        return Some(passing());
     }
     let mut context = BTreeMap::new();
     for policy in gateway.into_iter().chain(own) {
@@ -58,6 +58,11 @@ pub fn of_host(
         }
     }
     (!context.is_empty()).then(|| check(context))
+}
+
+/// Keeps the filter in the request's chain, but has it ask nobody.
+pub fn passing() -> Any {
+    Any::pack(&ExtAuthzPerRoute { r#override: Some(Override::Disabled(true)) })
 }
 
 fn check(context_extensions: BTreeMap<String, String>) -> Any {

@@ -6,6 +6,7 @@ use isoline_proto::envoy::config::common::mutation_rules::v3::HeaderMutationRule
 use isoline_proto::envoy::config::core::v3::{
     ApiVersion, GrpcService, HeaderValue, HttpUri, grpc_service, http_uri,
 };
+use isoline_proto::envoy::config::route::v3::VirtualHost;
 use isoline_proto::envoy::extensions::filters::http::ext_authz::v3::check_settings::ServiceOverride;
 use isoline_proto::envoy::extensions::filters::http::ext_authz::v3::ext_authz::Services;
 use isoline_proto::envoy::extensions::filters::http::ext_authz::v3::{
@@ -16,8 +17,9 @@ use isoline_proto::envoy::r#type::matcher::v3::string_matcher::MatchPattern;
 use isoline_proto::envoy::r#type::matcher::v3::{ListStringMatcher, StringMatcher};
 use isoline_proto::google::protobuf::Any;
 
-use super::authorization::{buffering, checking};
+use super::authorization::{buffering, checking, passing};
 use crate::encode::manager::dormant_filter;
+use crate::encode::route::Fragment;
 use crate::encode::{headers, matching, seconds};
 use crate::names::NO_CLUSTER;
 
@@ -43,6 +45,16 @@ pub fn filters() -> [HttpFilter; 2] {
     };
     let over_grpc = asking(Services::GrpcService(grpc_service(NO_CLUSTER, NO_CLUSTER.into())));
     [dormant_filter(GRPC_FILTER, &over_grpc), dormant_filter(HTTP_FILTER, &over_http)]
+}
+
+/// Has a host's requests pass through both filters, which ask nobody unless the route says so.
+///
+/// Envoy picks a request's filters once, by the route that it matches on arrival. The gateway's
+/// server may then change the headers or the host, and so lead it to a route with a server of its own.
+pub fn standing_by() -> Fragment {
+    let typed_per_filter_config =
+        [GRPC_FILTER, HTTP_FILTER].map(|it| (it.into(), passing())).into();
+    Fragment::of(&VirtualHost { typed_per_filter_config, ..Default::default() })
 }
 
 /// The filter that asks `server`, and what the route tells it.

@@ -35,6 +35,7 @@ fixtures! {
     fallback_certificate,
     fallback_missing,
     forwarding,
+    gateway_authorization,
     gateway_backends,
     gateway_routes,
     global_authorization,
