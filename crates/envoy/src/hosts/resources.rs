@@ -180,7 +180,11 @@ impl Hosts {
     }
 
     fn holder(&self, shard: Shard) -> Change {
-        let hosts: Box<[_]> = self.in_shard(shard).map(|name| name.0.clone()).collect();
+        // A section's hosts sit in shards too, but have no certificate of their own.
+        let is_shared =
+            |it: &&HostName| self.sites.get(*it).is_some_and(|it| it.is_on_shared_chain());
+        let hosts: Box<[_]> =
+            self.in_shard(shard).filter(is_shared).map(|it| it.0.clone()).collect();
         if hosts.is_empty() {
             return removal(ResourceType::Listener, names::holder(&self.listener, shard));
         }

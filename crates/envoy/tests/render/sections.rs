@@ -201,6 +201,25 @@ fn every_host_that_the_gateways_server_could_lead_to_a_routes_own_has_that_filte
 }
 
 #[test]
+fn only_the_shared_chains_certificates_are_fetched_ahead() {
+    let listener = secure("any", "any", []).listener;
+    let section = SectionRef { listener, host: "*.example".into() };
+    // Enough to put one in every shard.
+    let guests = (0..2000).map(|n| routed(&section, &format!("h{n}.example")));
+    let mut gateway = Gateway::laid_out(Layout::Sharded, guests.chain([https(&section, "1")]));
+    let holders = |gateway: &Gateway| -> Vec<Vec<_>> {
+        let all = gateway.resources.values().filter(|it| it.id.name.starts_with("certificates/"));
+        all.map(|it| it.needs.to_vec()).collect()
+    };
+    let shared = gateway.add(secure("proxy", "a.test", to("web")));
+    gateway.flush();
+    assert_eq!(holders(&gateway), [[id(Secret, "a.test")]]);
+    gateway.remove(&shared);
+    gateway.flush();
+    assert!(holders(&gateway).is_empty());
+}
+
+#[test]
 fn a_rejection_is_traced_to_the_gateway_or_the_route() {
     for (layout, table) in LAYOUTS.into_iter().zip(["*.test", "shard/10001000"]) {
         let (section, passing) = (at(Https, "*.test"), at(Https, "*.example"));
