@@ -123,7 +123,8 @@ pub(crate) fn compile(context: &mut Context<'_>, key: &Key) -> Option<Layout> {
         members.insert(ObjectRef::new(Kind::ListenerSet, set_key.clone()), set);
     }
     mark_overlaps(members.values_mut().flat_map(|member| &mut member.slots));
-    for Slot { door, .. } in members.values_mut().flat_map(|member| &mut member.slots) {
+    for Slot { door, closed, .. } in members.values_mut().flat_map(|member| &mut member.slots) {
+        closed.take_if(|section| !ports.is_open(section));
         let both = shared.as_ref().zip(door.section.as_ref());
         door.shared = both.is_some_and(|(shared, section)| shared.has(&section.listener));
     }

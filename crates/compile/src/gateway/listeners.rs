@@ -48,7 +48,8 @@ pub(super) fn compile(context: &mut Context<'_>, object: &ObjectRef) -> Option<O
         None => of_set(member, &opened, listeners),
     };
     for (Opened { slot, section, .. }, written) in opened.into_iter().zip(written) {
-        let both = slot.door.section.as_ref().zip(section);
+        let closed = slot.closed.as_ref().map(|at| (at, Section::Closed));
+        let both = slot.door.section.as_ref().zip(section).or(closed);
         outcome.contributions.extend(both.map(|(at, section)| at.open(object.clone(), section)));
         if written.tls.as_ref().is_some_and(|tls| !tls.options.is_empty()) {
             let what = format_args!("tls.options of listener {}", written.name);

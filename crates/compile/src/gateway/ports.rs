@@ -8,7 +8,7 @@ use hashbrown::HashSet;
 use isoline_base::Str;
 use isoline_model::{Cause, Fleet, FleetPort, GatewayId, Listener, ListenerProtocol, SectionRef};
 
-use super::slot::{Protocol, Slot};
+use super::slot::{Door, Protocol, Slot};
 use super::{EVERY_HOST, Fault};
 use crate::Settings;
 
@@ -55,6 +55,7 @@ impl<'a> Ports<'a> {
     /// Gives each of one object's listeners its section, or refuses it. Those of earlier calls
     /// win. Within the object nobody does, but for the first under `gatewayRef`, as in Contour.
     pub fn claim(&mut self, slots: &mut [Slot]) {
+        let malformed: Vec<_> = slots.iter().map(|slot| slot.refusal.is_some()).collect();
         // One that has lost already is no rival to the others.
         for slot in slots.iter_mut() {
             if let Some(Err(fault)) = slot.accepted().map(|it| self.vacancy(slot, it.of_port())) {
@@ -78,6 +79,16 @@ impl<'a> Ports<'a> {
                 }
             }
         }
+        for (slot, _) in slots.iter_mut().zip(malformed).filter(|(_, is_malformed)| *is_malformed) {
+            slot.closed = self.reserve(slot);
+        }
+    }
+
+    /// Whether a listener that is not refused has the port of `section`.
+    pub fn is_open(&self, section: &SectionRef) -> bool {
+        let Listener { address, protocol, .. } = *section.listener;
+        let socket = (address.port(), protocol == ListenerProtocol::Udp);
+        self.bound.get(&socket).is_some_and(|port| port.is_open)
     }
 
     /// The only open port for `protocol`, or else how many there are.
@@ -134,6 +145,16 @@ impl<'a> Ports<'a> {
         let port = self.bound.entry(socket).or_insert(new);
         port.hosts.insert(slot.door.host.clone());
         Ok(port)
+    }
+
+    /// Keeps a malformed listener's names from a broader one and from a ListenerSet, which would
+    /// serve them without what it may have been meant to ask of clients and routes.
+    fn reserve(&mut self, slot: &Slot) -> Option<SectionRef> {
+        let Door { port, host, .. } = &slot.door;
+        let has_place = *port != 0 && (*host == EVERY_HOST || isoline_vet::host(host).is_ok());
+        let protocol = slot.protocol.filter(|it| has_place && *it != Protocol::ContourHttps)?;
+        let listener = self.take(slot, protocol.of_port()).ok()?.listener.clone();
+        Some(SectionRef { listener, host: host.clone() })
     }
 
     fn listener(&self, protocol: ListenerProtocol, declared: u16, bound: u16) -> Listener {

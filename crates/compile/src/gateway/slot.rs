@@ -18,6 +18,8 @@ pub(crate) struct Slot {
     pub(super) protocol: Option<Protocol>,
     /// Why it is not accepted.
     pub(super) refusal: Option<Fault>,
+    /// Where it turns its names away, if it is malformed and others serve its port.
+    pub(super) closed: Option<SectionRef>,
     /// Set if it allows kinds of route that it cannot serve.
     pub(super) odd_kinds: Option<Fault>,
     /// Whether another listener that terminates TLS on its port matches some of its names.
@@ -122,7 +124,7 @@ impl Slot {
             shared: false,
         };
         let refusal = fault.map(Fault::unsupported).or_else(|| check(written, protocol).err());
-        Self { door, protocol, refusal, odd_kinds, overlaps: false }
+        Self { door, protocol, refusal, closed: None, odd_kinds, overlaps: false }
     }
 
     /// Its protocol, unless it is refused.

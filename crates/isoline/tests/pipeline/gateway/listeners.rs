@@ -172,6 +172,42 @@ fn a_listener_that_cannot_check_its_clients_serves_none() {
 }
 
 #[test]
+fn a_malformed_listener_leaves_its_names_to_no_broader_one_and_to_no_set() {
+    let plain =
+        |name: &str, rest: &str| format!("{{name: {name}, port: 80, protocol: HTTP, {rest}}}");
+    let secure = |name: &str, rest: &str| https(name, "{name: cert}", rest);
+    let host = "hostname: own.test";
+    let old_field = secure("own", host).replace("tls: {", "tls: {frontendValidation: {}, ");
+    for (malformed, broad, rival) in [
+        (old_field, secure("any", ""), secure("own", host)),
+        (
+            plain("own", &format!("{host}, allowedRoute: {{}}")),
+            plain("any", ""),
+            plain("own", host),
+        ),
+    ] {
+        let open = "allowedListeners: {namespaces: {from: All}}";
+        let mut harness = Harness::with(&objects(&[
+            gateway(&format!("{malformed}, {broad}"), open),
+            route("default/r", "", "hostnames: [own.test]"),
+        ]));
+        let is_routed = |harness: &Harness| {
+            let mut tables = harness.json().into_iter().filter(|(name, _)| name.contains("rds/"));
+            tables.any(|(_, table)| table.to_string().contains("default/web"))
+        };
+        assert!(!is_routed(&harness), "{malformed}");
+        harness.work(events(&listener_set("default/set", &rival)));
+        let status = harness.status(Kind::ListenerSet, "default/set");
+        assert_eq!(status[1], conflicted("own", "HostnameConflict"));
+        harness.work(events(&gateway(&broad, "")));
+        assert!(is_routed(&harness), "{broad}");
+
+        harness.work(events(&gateway(&malformed, "")));
+        assert!(!harness.json().keys().any(|name| name.contains("lds/http")));
+    }
+}
+
+#[test]
 fn only_listeners_whose_names_meet_are_said_to_overlap() {
     let listeners = [("a", "a.x.test"), ("b", "b.test"), ("c", "'*.x.test'")]
         .map(|(name, host)| https(name, "{name: cert}", &format!("hostname: {host}")));
