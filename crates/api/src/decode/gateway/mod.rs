@@ -130,6 +130,7 @@ pub fn listener_set(reading: Reading<'_>) -> Record {
 }
 
 pub fn gateway(mut reading: Reading<'_>) -> Record {
+    upgrade_gateway(&mut reading.spec);
     reading.conform();
     // The type is shared with `allowedRoutes`, whose default is another.
     let from = &mut reading.spec["allowedListeners"]["namespaces"]["from"];
@@ -147,6 +148,16 @@ pub fn gateway(mut reading: Reading<'_>) -> Record {
         spec,
         faults: faults.0.into(),
     }))
+}
+
+/// Moves `backendTLS`, of the experimental CRDs until v1.3, to its later place.
+fn upgrade_gateway(spec: &mut Value) {
+    if let Value::Object(fields) = spec
+        && !fields.contains_key("tls")
+        && let Some(backend) = fields.remove("backendTLS")
+    {
+        fields.insert("tls".into(), json!({"backend": backend}));
+    }
 }
 
 pub fn route(mut reading: Reading<'_>) -> Record {

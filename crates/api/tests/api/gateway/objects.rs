@@ -40,6 +40,19 @@ fn a_gateway_admits_routes_of_its_namespace_and_no_listener_sets_by_default() {
 }
 
 #[test]
+fn a_gateways_client_certificate_is_read_where_older_crds_have_it() {
+    let with = |tls: &str| {
+        let listeners = "listeners: [{name: a, port: 80, protocol: HTTP}]";
+        format!("gatewayClassName: a\n{listeners}\n{tls}")
+    };
+    let old = "backendTLS: {clientCertificateRef: {name: own}}";
+    let new = "tls: {backend: {clientCertificateRef: {name: own}}}";
+    assert_eq!(read(Kind::Gateway, &with(old)), read(Kind::Gateway, &with(new)));
+    let both = faults(Kind::Gateway, &with(&format!("{old}\n{new}")));
+    assert!(matches!(&both[..], [only] if only.starts_with("spec.backendTLS: unknown field")));
+}
+
+#[test]
 fn listeners_that_the_crds_refuse_are_faults() {
     let cases = r#"
         name: a, port: 1, protocol: TCP => name: is the name of an earlier listener
