@@ -97,7 +97,10 @@ pub(crate) fn requests(
     let mut seen = HashSet::new();
     routes.retain(|route| seen.insert(route.matches.clone()));
     // In a contribution the later route wins, and among rules the earlier.
-    (routes.into_iter().rev().map(Arc::new).collect(), findings(resolver, &closed, rules.len()))
+    (
+        routes.into_iter().rev().map(Arc::new).collect(),
+        findings(resolver, route, closed, rules.len()),
+    )
 }
 
 /// The backends of a TLSRoute, a TCPRoute or a UDPRoute. Its rules have no conditions, so those of
@@ -132,7 +135,7 @@ pub(crate) fn connections(
     }
     let passthrough = traffic == Traffic::Passthrough;
     let proxy = TcpProxy { passthrough, backends: backends.into(), refused };
-    (proxy, findings(resolver, &closed, rules.len()))
+    (proxy, findings(resolver, route, closed, rules.len()))
 }
 
 /// One rule of a route.
@@ -206,15 +209,24 @@ fn of_field(fault: &FieldFault) -> Fault {
     Fault::new(if is_clash { Cause::IncompatibleFilters } else { Cause::UnsupportedValue }, fault)
 }
 
-fn findings(resolver: Resolver<'_, '_>, closed: &[Fault], rules: usize) -> Findings {
+fn findings(
+    resolver: Resolver<'_, '_>,
+    route: &record::Route,
+    mut closed: Vec<Fault>,
+    rules: usize,
+) -> Findings {
+    if rules == 0 {
+        // No rule has told of them, and one may be why there is none.
+        closed.extend(faults_of(route, 0).map(of_field));
+    }
     let no = |kind, fault: Fault| Condition::no(kind, fault.cause, fault.message);
     let mut findings = Findings {
         unresolved: summary(&resolver.unresolved).map(|it| no(ConditionKind::ResolvedRefs, it)),
         warnings: resolver.warnings,
         ..Findings::default()
     };
-    match summary(closed) {
-        Some(fault) if closed.len() == rules => {
+    match summary(&closed) {
+        Some(fault) if closed.len() >= rules => {
             findings.refused = Some(no(ConditionKind::Accepted, fault));
         }
         Some(Fault { cause, message }) => {

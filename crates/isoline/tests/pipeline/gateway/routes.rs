@@ -45,6 +45,20 @@ fn a_refused_route_says_why_and_is_neither_counted_nor_served() {
 }
 
 #[test]
+fn a_route_whose_rules_cannot_be_read_is_not_accepted() {
+    let listeners =
+        format!("{HTTP}, {{name: tls, port: 443, protocol: TLS, tls: {{mode: Passthrough}}}}");
+    for kind in [Kind::HttpRoute, Kind::GrpcRoute, Kind::TlsRoute] {
+        for rules in ["rule: []", "rules: {}"] {
+            let fields = format!("parentRefs: [{{name: gw}}], hostnames: [a.test], {rules}");
+            let written = of_kind(kind.into(), "default/r", &fields);
+            let harness = Harness::with(&objects(&[gateway(&listeners, ""), written]));
+            assert_eq!(harness.status(kind, "default/r"), [refused("UnsupportedValue")], "{kind}");
+        }
+    }
+}
+
+#[test]
 fn a_route_is_served_for_the_hosts_that_it_shares_with_its_listener() {
     let listener = "{name: http, port: 80, protocol: HTTP, hostname: '*.a.test'}";
     let hosts = "hostnames: [x.y.a.test, '*.test', elsewhere.example]";
