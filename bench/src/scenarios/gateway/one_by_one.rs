@@ -22,12 +22,15 @@ const WITH_OWN_SERVICE: usize = 300;
 const BETWEEN_PROBES: Duration = Duration::from_millis(1);
 
 const TABLE: &str = "HTTPRoutes added one by one to a real Envoy, sharded";
-const MEAN: Measure = Measure::new("API write to first 200, mean", Unit::Time)
-    .target(Target::AtMost { limit: 0.020, hosts: ROUTES });
+const QUICK: Target = Target::AtMost { limit: 0.020, hosts: ROUTES };
+const MEAN: Measure = Measure::new("API write to first 200, mean", Unit::Time).target(QUICK);
 const P99: Measure = Measure::new("API write to first 200, p99", Unit::Time);
 const SLOWEST: Measure = Measure::new("API write to first 200, most", Unit::Time);
 const LATE: Measure = Measure::new("The same mean, over the last tenth", Unit::Time);
 const WRITE: Measure = Measure::new("The API write alone, mean", Unit::Time);
+/// What gateway-api-bench times.
+const AFTER_WRITE: Measure =
+    Measure::new("The API server's answer to first 200, mean", Unit::Time).target(QUICK);
 const NOT_YET: Measure = Measure::new("Answers of 404", Unit::Count);
 const WRONG: Measure =
     Measure::new("Answers other than 404 or 200", Unit::Count).target(Target::Exactly(0.0));
@@ -119,6 +122,7 @@ impl Series {
         column.record(SLOWEST, all.max()?);
         column.record(LATE, samples(&self.times[routes * 9 / 10..]).mean()?);
         column.record(WRITE, self.writes.mean()?);
+        column.record(AFTER_WRITE, all.mean()? - self.writes.mean()?);
         column.record(NOT_YET, self.not_yet as f64);
         column.record(WRONG, self.wrong.values().sum::<usize>() as f64);
         if !self.wrong.is_empty() {
