@@ -231,6 +231,10 @@ impl Hub {
 
     /// Whether the names that no resource has stay within `most` bytes after `request`.
     pub fn has_room_for(&self, request: &Request, most: usize) -> bool {
+        // The default gateway has no limit, and its requests may name every resource.
+        if most == usize::MAX {
+            return true;
+        }
         let held = request.versions.iter().map(|(name, _)| name);
         self.shared.store.has_room(request.kind, request.names.iter().flatten().chain(held), most)
     }
