@@ -14,6 +14,7 @@ mod envoy;
 mod logging;
 pub mod pipeline;
 mod serve;
+pub mod terminal;
 mod watch;
 
 pub use cli::main;
