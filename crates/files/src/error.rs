@@ -48,7 +48,7 @@ pub enum FileError {
 
 impl FileError {
     /// What goes between a path and this, as in `a.yaml, line 3: ...` or `a.yaml: ...`.
-    pub(crate) fn separator(&self) -> &'static str {
+    pub fn separator(&self) -> &'static str {
         if matches!(self, Self::Parse(_)) { ", " } else { ": " }
     }
 

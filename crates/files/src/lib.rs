@@ -14,6 +14,7 @@ mod error;
 mod location;
 mod manifest;
 mod metrics;
+mod once;
 mod source;
 mod tree;
 mod wait;
@@ -21,4 +22,5 @@ mod watches;
 
 pub use error::{Error, FileError};
 pub use manifest::{Object, ParseError, Parsed, Reason, Warning, parse};
+pub use once::{Manifest, read_once};
 pub use source::FileSource;

@@ -16,5 +16,6 @@ pub mod pipeline;
 mod serve;
 pub mod terminal;
 mod watch;
+pub mod world;
 
 pub use cli::main;

@@ -40,3 +40,4 @@ pub use note::{Note, NoteError};
 pub use object::{ReadError, read_object};
 pub use options::{Access, Election, GatewayOptions, Options, ProvisionOptions};
 pub use secrets::{NewSecret, SecretsError, Stored, store_secrets};
+pub use source::{Listed, Visit, VisitError};

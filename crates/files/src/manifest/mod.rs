@@ -103,7 +103,11 @@ impl Reason {
 
 /// Reads a manifest: YAML documents or JSON values, each an object or a list of objects.
 pub fn parse(bytes: &[u8]) -> Result<Parsed, ParseError> {
+    parse_text(&text(bytes)?)
+}
+
+pub(crate) fn parse_text(text: &str) -> Result<Parsed, ParseError> {
     let mut parsed = Parsed::default();
-    documents(&text(bytes)?).try_for_each(|document| document.parse(&mut parsed))?;
+    documents(text).try_for_each(|document| document.parse(&mut parsed))?;
     Ok(parsed)
 }

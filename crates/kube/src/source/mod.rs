@@ -6,6 +6,7 @@ mod gateway;
 mod list;
 mod mirror;
 mod nodes;
+mod once;
 mod pace;
 mod sources;
 mod split;
@@ -21,6 +22,7 @@ pub(crate) use self::gateway::follow_gateways;
 pub(crate) use self::list::Reader;
 use self::mirror::Mirror;
 pub(crate) use self::nodes::{Nodes, Zones};
+pub use self::once::{Listed, Visit, VisitError};
 pub(crate) use self::sources::{Sources, complete, first_failure};
 pub(crate) use self::watcher::{Consumer, Watcher};
 
