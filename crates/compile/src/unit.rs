@@ -94,7 +94,7 @@ impl Unit {
         gateway::relocate(context, routed)
     }
 
-    fn scope(&self) -> Option<&Scope> {
+    pub fn scope(&self) -> Option<&Scope> {
         match self {
             Self::Included(_, scope) | Self::TcpIncluded(_, scope) => Some(scope),
             _ => None,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isoline_base::{Key, ObjectRef, Str};
-use isoline_model::{Delta, Extension, GatewayPolicy, ServicePort};
+use isoline_model::{Cluster, Delta, Extension, GatewayPolicy, Listener, ServicePort};
 use isoline_resource::{Change, ResourceId, ResourceType};
 
 use crate::encode::{Globals, admin, runtime};
@@ -12,7 +12,7 @@ use crate::hosts::Hosts;
 use crate::hosts::routes::Round;
 use crate::pool::Step;
 use crate::upstreams::Upstreams;
-use crate::{Advice, Settings, blame};
+use crate::{Advice, Arrival, Settings, blame};
 
 /// The resources of one gateway, kept up to date with its contributions.
 pub struct Renderer {
@@ -119,6 +119,43 @@ impl Renderer {
             id.name = self.upstreams.clusters.full_name(&id.name);
         }
         blame::culprits(self.listeners.values(), &self.precedents, &id, envoy_message)
+    }
+
+    /// The listeners that are open, as of the last flush.
+    pub fn listeners(&self) -> impl Iterator<Item = &Arc<Listener>> {
+        self.listeners.values().filter(|it| it.served_count() > 0).map(|it| &it.listener)
+    }
+
+    /// The hosts that `listener` serves.
+    pub fn hosts_of(&self, listener: &Listener) -> impl Iterator<Item = &Str> + use<'_> {
+        let sites = self.listeners.get(&listener.name).into_iter().flat_map(Hosts::sites);
+        sites.filter(|(_, site)| site.seat.is_some()).map(|(host, _)| host)
+    }
+
+    /// Where Envoy takes a request for `host`, on a connection to `listener` that names
+    /// `server_name`. Both are in lower case, without a port.
+    pub fn look_up(
+        &self,
+        listener: &Listener,
+        server_name: Option<&str>,
+        host: &str,
+    ) -> Option<Arrival> {
+        Some(self.listeners.get(&listener.name)?.look_up(server_name, host))
+    }
+
+    /// What Envoy calls a cluster.
+    pub fn cluster_name(&self, cluster: &Cluster) -> Str {
+        self.globals.cluster_name(cluster)
+    }
+
+    /// The operator's choices.
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.globals.settings
+    }
+
+    /// What holds for all the gateway's hosts.
+    pub fn policy(&self) -> &Arc<GatewayPolicy> {
+        &self.globals.gateway
     }
 
     fn replace_policy(&mut self, gateway: &Arc<GatewayPolicy>) {

@@ -53,6 +53,11 @@ impl Listener {
         };
         Self { gateway, name: format!("{scheme}-{port}").into(), address, protocol, access_log }
     }
+
+    /// The port that clients use, if it is a Gateway's. Only a Service knows that of the others.
+    pub fn gateway_port(&self) -> Option<u16> {
+        self.name.split_once('-')?.1.parse().ok()
+    }
 }
 
 /// What a listener speaks.
@@ -95,6 +100,14 @@ impl Contribution {
     /// with the greater precedence wins. No two contributions to a host have the same.
     pub fn precedence(&self) -> impl Ord + '_ {
         (&self.rank, std::cmp::Reverse(&self.origin))
+    }
+}
+
+/// How closely `host` matches the `name` in a request, if it does: the closest one takes it.
+pub fn host_fit(host: &str, name: &str) -> Option<usize> {
+    match host.strip_prefix('*') {
+        Some(suffix) => (name.len() > suffix.len() && name.ends_with(suffix)).then_some(suffix.len()),
+        None => (host == name).then_some(usize::MAX),
     }
 }
 

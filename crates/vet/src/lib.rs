@@ -16,4 +16,4 @@ pub use http::{HttpError, header_name, header_value, match_header_name, path, qu
 pub use key_pair::{
     BundleError, KeyPair, KeyPairError, PemError, authorities, key_pair, revocation_lists,
 };
-pub use regex::{RegexError, escape, regex, regex_size};
+pub use regex::{Regex, RegexError, escape, regex, regex_size};

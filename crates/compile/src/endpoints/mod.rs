@@ -83,6 +83,16 @@ impl EndpointIndex {
         self.by_service.get(&target.service).is_some_and(|pods| pods.wanted_ports.contains(&port))
     }
 
+    /// The names of the ports that a Service's slices list, or `None` if it has no slice.
+    pub fn port_names(&self, service: &Key) -> Option<Vec<Str>> {
+        let slices = &self.by_service.get(service).filter(|pods| !pods.slices.is_empty())?.slices;
+        let ports = slices.iter().flat_map(|slice| &slice.ports);
+        let mut names: Vec<_> = ports.map(|(name, _)| name.clone()).collect();
+        names.sort_unstable();
+        names.dedup();
+        Some(names)
+    }
+
     /// Stops following `target`.
     pub fn release(&mut self, target: &ServicePort) {
         let port = (target.port_name.clone(), target.health_port_name.clone());
@@ -136,9 +146,11 @@ impl EndpointIndex {
         })
     }
 
+    /// The addresses of `target` now.
+    ///
     /// A dual-stack pod is listed once for each family, so only the Service's first family is
     /// used while it has pods. Terminating pods that still serve are used only when none is ready.
-    fn endpoints(&self, target: ServicePort) -> Endpoints {
+    pub fn endpoints(&self, target: ServicePort) -> Endpoints {
         let mut candidates = Vec::new();
         let pods = self.by_service.get(&target.service);
         let ipv6_first = pods.is_some_and(|pods| pods.ipv6_first);

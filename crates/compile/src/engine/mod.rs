@@ -2,6 +2,7 @@
 
 mod delta;
 mod fleets;
+mod inquiry;
 mod ledger;
 mod readers;
 

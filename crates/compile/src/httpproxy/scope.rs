@@ -79,6 +79,10 @@ impl Scope {
         self.chain.len()
     }
 
+    pub fn host(&self) -> &Str {
+        &self.host
+    }
+
     pub fn mode(&self) -> Mode {
         self.mode
     }

@@ -31,6 +31,7 @@ pub(crate) use self::secrets::{BundleKind, Part, Vetted};
 use self::services::Services;
 use crate::Settings;
 use crate::gateway::{Claim, Layout};
+use crate::policy::host::lower_case;
 use crate::unit::Unit;
 
 #[derive(Default)]
@@ -147,6 +148,21 @@ impl Store {
             Kind::ExtensionService => self.extension_revision(key),
             _ => self.gateways.revision(object),
         }
+    }
+
+    /// The hosts that a route object names, served or not, with `*` where it names none.
+    pub fn hosts_written_in(&self, ObjectRef { kind, key }: &ObjectRef) -> Vec<Str> {
+        let mut hosts = Vec::new();
+        if let Some(proxy) = self.proxies.unpack(key).filter(|_| *kind == Kind::HttpProxy) {
+            hosts.extend(proxy.spec.virtualhost.map(|host| host.fqdn));
+        } else if let Some(ingress) = self.ingresses.get(key).filter(|_| *kind == Kind::Ingress) {
+            hosts.extend(ingress.paths.iter().map(|path| path.host.clone()));
+            hosts.extend(ingress.default_backend.as_ref().map(|_| Str::default()));
+        } else if let Some(route) = self.gateways.route(*kind, key) {
+            hosts.extend(route.hostnames.iter().cloned());
+            hosts.extend(route.hostnames.is_empty().then(Str::default));
+        }
+        hosts.iter().map(|host| if host.is_empty() { "*".into() } else { lower_case(host) }).collect()
     }
 
     /// How many objects of each kind it holds. A Secret counts only with its data.

@@ -71,7 +71,7 @@ impl Hosts {
         }
     }
 
-    fn name_of(&self, table: &Table) -> Str {
+    pub(super) fn name_of(&self, table: &Table) -> Str {
         match table {
             Table::Whole => self.listener.name.clone(),
             Table::Shard(shard) => names::shard_table(&self.listener, *shard),
@@ -126,13 +126,17 @@ impl Hosts {
         let policy = site.chain().and_then(Chain::policy);
         let has_server = policy.is_some_and(|policy| policy.authorization.is_some());
         let authorizes = has_server || self.globals.authorization_policy().is_some();
+        builder.append(misdirected::other_hosts(self.refused_by_own(host), authorizes, follows));
+    }
+
+    /// The names for which the table of `host`'s own chain answers 421.
+    pub(super) fn refused_by_own<'a>(&'a self, host: &'a HostName) -> impl Iterator<Item = &'a str> {
         // A browser reuses a wildcard's connection for any name that the certificate covers, so
         // the wildcard must turn away the names that are hosts in their own right.
         let under = self.hosts_under(&host.0).map(|(name, _)| name.as_str());
         let known = self.known.iter().flatten().filter(|it| !host.covers(it));
         let rest = (self.known.is_none() && host.0 != "*").then_some("*");
-        let others = under.chain(known.map(|it| it.0.as_str())).chain(rest);
-        builder.append(misdirected::other_hosts(others, authorizes, follows));
+        under.chain(known.map(|it| it.0.as_str())).chain(rest)
     }
 
     /// Several chains share the shard, so each host checks which one a request came through.
@@ -143,17 +147,21 @@ impl Hosts {
             let guard = misdirected::other_server_name(chain, authorizes || site.head.is_some());
             builder.host(host, site.fragments(Some(&guard)));
         }
+        builder.append(misdirected::other_hosts(self.refused_by_shard(shard), authorizes, false));
+        builder.hide_headers(scope::headers(ListenerProtocol::Https));
+    }
+
+    /// The names for which a TLS shard answers 421, whichever chain a request came through.
+    pub(super) fn refused_by_shard(&self, shard: Shard) -> impl Iterator<Item = &str> {
         // Without sections no wildcard is here, and `*` takes all the outsiders.
         let has_sections = self.sharded_sections > 0;
-        let outsiders = [Some(shard), None].into_iter().filter(|_| has_sections).flat_map(|key| {
+        let outsiders = [Some(shard), None].into_iter().filter(move |_| has_sections).flat_map(|key| {
             let from_first = self.outsiders.range((key, HostName(Str::default()))..);
             from_first.take_while(move |it| it.0 == key).map(|(_, name)| name.0.as_str())
         });
         let is_complete = has_sections && self.known.is_some();
         let rest = (!is_complete && !self.copied.contains(&HostName::any())).then_some("*");
-        let others = outsiders.filter(|name| *name != "*").chain(rest);
-        builder.append(misdirected::other_hosts(others, authorizes, false));
-        builder.hide_headers(scope::headers(ListenerProtocol::Https));
+        outsiders.filter(|name| *name != "*").chain(rest)
     }
 
     /// Envoy does not hash the host that a redirect leads to. A host that follows redirects

@@ -153,6 +153,18 @@ impl Routes {
         slots.filter_map(|slot| Some((&*slot.owner, slot.added, slot.fragment.as_ref()?)))
     }
 
+    /// The routes that Envoy has, in its order, each as its contribution and its index there.
+    pub fn tried(&self) -> impl Iterator<Item = (Arc<Contribution>, usize)> {
+        let served = self.slots.iter().filter(|slot| slot.fragment.is_some());
+        served.map(|slot| (slot.owner.clone(), slot.index as usize))
+    }
+
+    /// The shared form of one of its [`Self::owners`] that gives something besides routes.
+    pub fn share(&self, giver: Option<&Contribution>) -> Option<Arc<Contribution>> {
+        let giver = giver?;
+        self.givers.iter().find(|it| std::ptr::eq(&***it, giver)).cloned()
+    }
+
     pub fn has_any(&self) -> bool {
         !self.slots.is_empty()
     }

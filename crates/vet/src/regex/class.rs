@@ -33,14 +33,28 @@ impl Classes {
         }
     }
 
+    /// Consumes an item that matches one character, other than `.`, and returns those it matches.
+    pub fn members(&mut self, cursor: &mut Cursor, fold: bool) -> Result<ClassUnicode, RegexError> {
+        if cursor.eat("[") {
+            self.bracketed(cursor, fold)
+        } else if let Some(class) = self.named(cursor, fold)? {
+            Ok(class)
+        } else {
+            self.cases(cursor.character()?, fold)
+        }
+    }
+
+    /// What one literal character matches.
+    pub fn cases(&mut self, c: char, fold: bool) -> Result<ClassUnicode, RegexError> {
+        self.finish(ClassUnicode::new([ClassUnicodeRange::new(c, c)]), fold, false)
+    }
+
     /// The size of one literal character.
     pub fn literal(&mut self, c: char, fold: bool) -> Result<u64, RegexError> {
         if !fold {
             return Ok(c.len_utf8() as u64);
         }
-        let range = ClassUnicodeRange::new(c, c);
-        let class = self.finish(ClassUnicode::new([range]), true, false)?;
-        Ok(instructions(&class))
+        Ok(instructions(&self.cases(c, true)?))
     }
 
     fn bracketed(&mut self, cursor: &mut Cursor, fold: bool) -> Result<ClassUnicode, RegexError> {

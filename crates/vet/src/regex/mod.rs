@@ -8,10 +8,13 @@
 mod class;
 mod cost;
 mod cursor;
+mod matcher;
 mod parser;
 mod unicode;
 
 use std::fmt::Write;
+
+pub use self::matcher::Regex;
 
 /// Keeps RE2's syntax tree under the million nodes that it is willing to visit.
 const MAX_BYTES: usize = 256 * 1024;

@@ -1,0 +1,27 @@
+//! Where things in the model came from, for those who ask.
+
+use std::sync::Arc;
+
+use isoline_base::{ObjectRef, Str};
+use isoline_model::Contribution;
+
+use super::Compiler;
+
+impl Compiler {
+    /// The HTTPProxies whose includes lead to `contribution`, from the root down.
+    pub fn includers(&self, contribution: &Arc<Contribution>) -> Vec<ObjectRef> {
+        let mut nodes = self.units_of(&contribution.origin).map(|id| &self.nodes[id]);
+        let own = nodes.find(|it| it.contributions.iter().any(|it| Arc::ptr_eq(it, contribution)));
+        own.into_iter().flat_map(|node| node.unit.includers()).collect()
+    }
+
+    /// The hosts that a route object is meant for, whether or not it serves them.
+    pub fn hosts_claimed_by(&self, object: &ObjectRef) -> Vec<Str> {
+        let mut hosts = self.store.hosts_written_in(object);
+        for node in self.units_of(object).map(|id| &self.nodes[id]) {
+            hosts.extend(node.unit.scope().map(|scope| scope.host().clone()));
+            hosts.extend(node.contributions.iter().map(|it| it.host.clone()));
+        }
+        hosts
+    }
+}
