@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::logging::{self, LogFormat, Verbosity};
-use crate::{bootstrap, certgen, envoy, serve, watch};
+use crate::{bootstrap, certgen, check, envoy, explain, serve, status, watch};
 
 /// A Kubernetes ingress control plane for Envoy.
 #[derive(Parser)]
@@ -26,6 +26,12 @@ struct Cli {
 enum Command {
     /// Serve Envoy its configuration, from a cluster or from files.
     Serve(Box<isoline_config::Flags>),
+    /// Find the faults in manifests or in a cluster, without serving them.
+    Check(Box<check::Args>),
+    /// Say where a request goes, and why.
+    Explain(Box<explain::Args>),
+    /// Show every replica and Envoy, and whether they are up to date.
+    Status(Box<status::Args>),
     /// Write the file that Envoy starts from.
     Bootstrap(Box<bootstrap::Args>),
     /// Make a CA, and certificates for both ends of the xDS connection.
@@ -52,6 +58,12 @@ enum Error {
     #[error(transparent)]
     Serve(#[from] serve::Error),
     #[error(transparent)]
+    Check(#[from] check::Error),
+    #[error(transparent)]
+    Explain(#[from] explain::Error),
+    #[error(transparent)]
+    Status(#[from] status::Error),
+    #[error(transparent)]
     Bootstrap(#[from] bootstrap::Error),
     #[error(transparent)]
     Certgen(#[from] certgen::Error),
@@ -66,6 +78,16 @@ enum Error {
     GatewayProvisioner,
 }
 
+impl Error {
+    /// Where 1 is an answer, as it is for `diff`, a failure to find one is 2.
+    fn exit_code(&self) -> ExitCode {
+        match self {
+            Self::Check(_) | Self::Explain(_) | Self::Status(_) => ExitCode::from(2),
+            _ => ExitCode::FAILURE,
+        }
+    }
+}
+
 /// More threads would only cost memory: compiling has its own, and the rest is mostly waiting.
 const MOST_WORKER_THREADS: usize = 4;
 
@@ -73,12 +95,13 @@ const MOST_WORKER_THREADS: usize = 4;
 pub fn main() -> ExitCode {
     let parsed = matches(env::args_os()).and_then(|matches| Cli::from_arg_matches(&matches));
     let Cli { log_format, command } = parsed.unwrap_or_else(|error| error.exit());
-    let Err(error) = run(command, logging::start(log_format)) else { return ExitCode::SUCCESS };
-    match log_format {
-        LogFormat::Text => _ = writeln!(io::stderr(), "error: {error}"),
-        LogFormat::Json => tracing::error!("{error}"),
-    }
-    ExitCode::FAILURE
+    run(command, logging::start(log_format)).unwrap_or_else(|error| {
+        match log_format {
+            LogFormat::Text => _ = writeln!(io::stderr(), "error: {error}"),
+            LogFormat::Json => tracing::error!("{error}"),
+        }
+        error.exit_code()
+    })
 }
 
 /// Parses as Contour does: `--no-x` turns a switch off, and an empty variable counts as unset.
@@ -109,19 +132,20 @@ fn has_switch(command: &clap::Command, name: &str) -> bool {
     command.get_arguments().any(is_it) || command.get_subcommands().any(|it| has_switch(it, name))
 }
 
-fn run(command: Command, verbosity: Verbosity) -> Result<(), Error> {
+fn run(command: Command, verbosity: Verbosity) -> Result<ExitCode, Error> {
     match command {
-        Command::Serve(flags) => Ok(block_on(serve::run(*flags, verbosity))??),
-        Command::Bootstrap(args) => Ok(bootstrap::run(*args)?),
-        Command::Certgen(args) => Ok(block_on(certgen::run(*args))??),
-        Command::Envoy(command) => Ok(block_on(envoy::run(command))??),
-        Command::Cli(args) => Ok(block_on(watch::run(*args))??),
-        Command::GatewayProvisioner { .. } => Err(Error::GatewayProvisioner),
-        Command::Version => {
-            _ = writeln!(io::stdout(), "version: {}", env!("CARGO_PKG_VERSION"));
-            Ok(())
-        }
+        Command::Check(args) => return Ok(block_on(check::run(*args))??),
+        Command::Explain(args) => return Ok(block_on(explain::run(*args))??),
+        Command::Status(args) => return Ok(block_on(status::run(*args))??),
+        Command::Serve(flags) => block_on(serve::run(*flags, verbosity))??,
+        Command::Bootstrap(args) => bootstrap::run(*args)?,
+        Command::Certgen(args) => block_on(certgen::run(*args))??,
+        Command::Envoy(command) => block_on(envoy::run(command))??,
+        Command::Cli(args) => block_on(watch::run(*args))??,
+        Command::GatewayProvisioner { .. } => return Err(Error::GatewayProvisioner),
+        Command::Version => _ = writeln!(io::stdout(), "version: {}", env!("CARGO_PKG_VERSION")),
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Error> {

@@ -9,11 +9,15 @@
 mod admin;
 mod bootstrap;
 mod certgen;
+mod check;
 mod cli;
 mod envoy;
+mod explain;
 mod logging;
 pub mod pipeline;
+mod replicas;
 mod serve;
+mod status;
 pub mod terminal;
 mod watch;
 pub mod world;

@@ -106,7 +106,9 @@ impl Contribution {
 /// How closely `host` matches the `name` in a request, if it does: the closest one takes it.
 pub fn host_fit(host: &str, name: &str) -> Option<usize> {
     match host.strip_prefix('*') {
-        Some(suffix) => (name.len() > suffix.len() && name.ends_with(suffix)).then_some(suffix.len()),
+        Some(suffix) => {
+            (name.len() > suffix.len() && name.ends_with(suffix)).then_some(suffix.len())
+        }
         None => (host == name).then_some(usize::MAX),
     }
 }

@@ -14,6 +14,7 @@ pub use external::{ExternalError, remote_server, server};
 pub use host::{HostError, host};
 pub use http::{HttpError, header_name, header_value, match_header_name, path, query_name};
 pub use key_pair::{
-    BundleError, KeyPair, KeyPairError, PemError, authorities, key_pair, revocation_lists,
+    BundleError, CertificateFacts, KeyPair, KeyPairError, PemError, authorities, certificate_facts,
+    key_pair, revocation_lists,
 };
 pub use regex::{Regex, RegexError, escape, regex, regex_size};

@@ -3,6 +3,7 @@
 //! This is apart from the lab, and nearly free of dependencies, because `xtask` uses it: whatever
 //! `xtask` depends on is compiled a second time, with other features than the workspace's.
 
+mod chromium;
 mod envoy;
 mod etcd;
 mod gateway_api;
@@ -14,6 +15,7 @@ use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use chromium::find_chromium;
 pub use envoy::{find_envoy, install_envoy};
 pub use gateway_api::{GatewayCrds, install_gateway_crds};
 pub use go::{install_baseline, install_conformance, install_go};

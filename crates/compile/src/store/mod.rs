@@ -151,18 +151,21 @@ impl Store {
     }
 
     /// The hosts that a route object names, served or not, with `*` where it names none.
-    pub fn hosts_written_in(&self, ObjectRef { kind, key }: &ObjectRef) -> Vec<Str> {
+    pub fn hosts_written_in(&self, object @ ObjectRef { kind, key }: &ObjectRef) -> Vec<Str> {
         let mut hosts = Vec::new();
         if let Some(proxy) = self.proxies.unpack(key).filter(|_| *kind == Kind::HttpProxy) {
             hosts.extend(proxy.spec.virtualhost.map(|host| host.fqdn));
         } else if let Some(ingress) = self.ingresses.get(key).filter(|_| *kind == Kind::Ingress) {
             hosts.extend(ingress.paths.iter().map(|path| path.host.clone()));
             hosts.extend(ingress.default_backend.as_ref().map(|_| Str::default()));
-        } else if let Some(route) = self.gateways.route(*kind, key) {
+        } else if let Some(route) = self.gateways.route(object) {
             hosts.extend(route.hostnames.iter().cloned());
             hosts.extend(route.hostnames.is_empty().then(Str::default));
         }
-        hosts.iter().map(|host| if host.is_empty() { "*".into() } else { lower_case(host) }).collect()
+        hosts
+            .iter()
+            .map(|host| if host.is_empty() { "*".into() } else { lower_case(host) })
+            .collect()
     }
 
     /// How many objects of each kind it holds. A Secret counts only with its data.

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use isoline_base::Str;
-use isoline_model::{Certificate, ChainPolicy, Contribution, IpFilter, ListenerProtocol, Section, TcpProxy, TlsVersion, host_fit};
+use isoline_model::{
+    Certificate, ChainPolicy, Contribution, IpFilter, ListenerProtocol, Section, TcpProxy,
+    TlsVersion, host_fit,
+};
 use isoline_resource::{ResourceId, ResourceType};
 
 use super::site::{HostName, Seat, Site, covering};
@@ -66,7 +69,8 @@ pub enum Destination {
 
 impl Hosts {
     pub fn look_up(&self, server_name: Option<&str>, host: &str) -> Arrival {
-        let listener = ResourceId { kind: ResourceType::Listener, name: self.listener.name.clone() };
+        let listener =
+            ResourceId { kind: ResourceType::Listener, name: self.listener.name.clone() };
         let mut arrival = Arrival {
             handshake: None,
             destination: Destination::NoChain,
@@ -152,7 +156,9 @@ impl Hosts {
     /// Finds the table's most specific name for `host`. In a TLS shard, a host serves only the
     /// requests that came through its own `chain`.
     fn enter(&self, table: &Table, chain: Option<&Str>, host: &str, arrival: &mut Arrival) {
-        arrival.resources.push(ResourceId { kind: ResourceType::Routes, name: self.name_of(table) });
+        arrival
+            .resources
+            .push(ResourceId { kind: ResourceType::Routes, name: self.name_of(table) });
         let served = self.members(table).filter_map(|it| Some((host_fit(it.0, host)?, it)));
         let served = served.max_by_key(|(fit, _)| *fit);
         let fit = |name| host_fit(name, host);

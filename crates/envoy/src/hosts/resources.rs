@@ -130,7 +130,10 @@ impl Hosts {
     }
 
     /// The names for which the table of `host`'s own chain answers 421.
-    pub(super) fn refused_by_own<'a>(&'a self, host: &'a HostName) -> impl Iterator<Item = &'a str> {
+    pub(super) fn refused_by_own<'a>(
+        &'a self,
+        host: &'a HostName,
+    ) -> impl Iterator<Item = &'a str> {
         // A browser reuses a wildcard's connection for any name that the certificate covers, so
         // the wildcard must turn away the names that are hosts in their own right.
         let under = self.hosts_under(&host.0).map(|(name, _)| name.as_str());
@@ -155,10 +158,11 @@ impl Hosts {
     pub(super) fn refused_by_shard(&self, shard: Shard) -> impl Iterator<Item = &str> {
         // Without sections no wildcard is here, and `*` takes all the outsiders.
         let has_sections = self.sharded_sections > 0;
-        let outsiders = [Some(shard), None].into_iter().filter(move |_| has_sections).flat_map(|key| {
-            let from_first = self.outsiders.range((key, HostName(Str::default()))..);
-            from_first.take_while(move |it| it.0 == key).map(|(_, name)| name.0.as_str())
-        });
+        let outsiders =
+            [Some(shard), None].into_iter().filter(move |_| has_sections).flat_map(|key| {
+                let from_first = self.outsiders.range((key, HostName(Str::default()))..);
+                from_first.take_while(move |it| it.0 == key).map(|(_, name)| name.0.as_str())
+            });
         let is_complete = has_sections && self.known.is_some();
         let rest = (!is_complete && !self.copied.contains(&HostName::any())).then_some("*");
         outsiders.filter(|name| *name != "*").chain(rest)

@@ -1,5 +1,6 @@
 //! Isoline's own HTTP pages: health, metrics and debugging.
 
+mod explain;
 mod metrics;
 mod profile;
 mod resources;
@@ -20,6 +21,7 @@ use prometheus_client::encoding::prometheus_text;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::metrics::MetricsPage;
+use crate::pipeline::Inquirer;
 
 const PLAIN: &str = "text/plain; charset=utf-8";
 
@@ -36,6 +38,7 @@ pub enum Pages {
 pub struct Admin {
     pub metrics: MetricsPage,
     pub gateways: Gateways,
+    pub inquirer: Inquirer,
     pub ready: Arc<AtomicBool>,
 }
 
@@ -81,6 +84,9 @@ impl Admin {
                     Ok(page) => respond(StatusCode::OK, prometheus_text::CONTENT_TYPE, page),
                     Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
                 })
+            }
+            (Pages::Debug, "/debug/explain") => {
+                Some(explain::page(&self.inquirer, uri.query().unwrap_or_default()).await)
             }
             (Pages::Debug, path) => {
                 if let Some(rest) = path.strip_prefix("/debug/pprof") {

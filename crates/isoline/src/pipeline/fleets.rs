@@ -71,6 +71,12 @@ impl Fleets {
         self.by_id.get(id).map(|it| &**it).filter(|gateway| gateway.state == State::Served)
     }
 
+    /// The gateways that are served, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = (&GatewayId, &Gateway)> {
+        let served = self.by_id.iter().filter(|(_, gateway)| gateway.state == State::Served);
+        served.map(|(id, gateway)| (id, &**gateway))
+    }
+
     /// Notes what the compiler has changed, and returns the gateways that this concerns.
     pub fn apply(&mut self, news: &[FleetNews], delta: Delta) -> BTreeSet<GatewayId> {
         let mut touched = BTreeSet::new();

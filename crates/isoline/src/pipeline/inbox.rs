@@ -1,8 +1,7 @@
 //! The queue before the compiler. It keeps each object's latest state only, which bounds it by the
 //! number of objects and lets a source add to it without ever waiting for a compile.
 
-use std::collections::BTreeSet;
-use std::mem;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -14,16 +13,24 @@ use isoline_model::GatewayId;
 use parking_lot::{Condvar, Mutex};
 
 use super::blame::Hearsay;
+use super::inquiry::{Busy, Question};
 
 /// Only a compile can say which Secrets are used, and a list may bring hundreds of MB meanwhile.
 const MOST_SECRET_BYTES: usize = 4 << 20;
+const MOST_QUESTIONS: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Inbox {
-    batch: Mutex<Option<Batch>>,
+    queued: Mutex<Queued>,
     filled: Condvar,
     /// In the queue, and in the batch that is being compiled.
     secret_bytes: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Queued {
+    batch: Option<Batch>,
+    questions: VecDeque<Question>,
 }
 
 #[derive(Default)]
@@ -69,16 +76,29 @@ impl Inbox {
         self.edit(|batch| batch.hearsay = Some(hearsay));
     }
 
-    pub fn wait(&self) {
-        self.filled.wait_while(&mut self.batch.lock(), |batch| batch.is_none());
+    pub fn ask(&self, question: Question) -> Result<(), Busy> {
+        let questions = &mut self.queued.lock().questions;
+        if questions.len() >= MOST_QUESTIONS {
+            return Err(Busy);
+        }
+        questions.push_back(question);
+        self.filled.notify_one();
+        Ok(())
+    }
+
+    /// Waits for a question or a batch. Gives the first question, and whether there is a batch.
+    pub fn wait(&self) -> (Option<Question>, bool) {
+        let mut queued = self.queued.lock();
+        self.filled.wait_while(&mut queued, |it| it.batch.is_none() && it.questions.is_empty());
+        (queued.questions.pop_front(), queued.batch.is_some())
     }
 
     pub fn take(&self) -> Batch {
-        mem::take(&mut *self.batch.lock()).unwrap_or_default()
+        self.queued.lock().batch.take().unwrap_or_default()
     }
 
     fn edit(&self, change: impl FnOnce(&mut Batch)) {
-        change(self.batch.lock().get_or_insert_default());
+        change(self.queued.lock().batch.get_or_insert_default());
         self.filled.notify_one();
     }
 }

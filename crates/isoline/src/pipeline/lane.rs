@@ -100,6 +100,11 @@ impl Lane {
         self.in_turns(ports, |state, turn| turn.iter().for_each(|port| state.leave(cache, port)));
     }
 
+    /// Holds up every endpoint change while `look` runs.
+    pub fn read<T>(&self, look: impl FnOnce(&EndpointIndex) -> T) -> T {
+        look(&self.state.lock().index)
+    }
+
     fn in_turns(&self, ports: &[ServicePort], handle: impl Fn(&mut State, &[ServicePort])) {
         for turn in ports.chunks(PORTS_PER_TURN) {
             let mut state = self.state.lock();

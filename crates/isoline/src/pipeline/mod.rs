@@ -2,9 +2,11 @@
 
 mod blame;
 mod contour;
+mod explain;
 mod extensions;
 mod fleets;
 mod inbox;
+mod inquiry;
 mod intake;
 mod lane;
 mod metrics;
@@ -28,6 +30,7 @@ pub use self::contour::ContourMetrics;
 pub use self::fleets::FleetNews;
 use self::fleets::Fleets;
 use self::inbox::Inbox;
+pub use self::inquiry::{Busy, Inquirer};
 use self::intake::Intake;
 use self::lane::Lane;
 use self::metrics::Metrics;
@@ -105,9 +108,20 @@ impl Pipeline {
         self.fleets.get(&GatewayId::default()).is_some()
     }
 
-    /// Blocks until [`Self::step`] has something to do.
+    /// Where questions about the model are put.
+    pub fn inquirer(&self) -> Inquirer {
+        Inquirer(self.intake.inbox.clone())
+    }
+
+    /// Answers questions until [`Self::step`] has something to do. When both wait, they take turns.
     pub fn wait(&self) {
-        self.intake.inbox.wait();
+        loop {
+            let (question, has_batch) = self.intake.inbox.wait();
+            question.into_iter().for_each(|question| question(self));
+            if has_batch {
+                return;
+            }
+        }
     }
 
     /// Handles everything that has queued, as one batch.

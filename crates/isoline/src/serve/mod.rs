@@ -146,9 +146,10 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
         });
     }
     let metrics = MetricsPage { registry, contour, cluster, per_host: config.metrics.per_host };
+    let inquirer = pipeline.inquirer();
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
 
-    let admin = Arc::new(Admin { metrics, gateways, ready: ready.clone() });
+    let admin = Arc::new(Admin { metrics, gateways, inquirer, ready: ready.clone() });
     for port in admin_ports {
         tokio::spawn(port.serve(admin.clone()));
     }

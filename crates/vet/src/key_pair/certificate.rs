@@ -1,6 +1,7 @@
 //! What BoringSSL asks of every certificate, and what Envoy asks of the leaf.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 
 use super::KeyPairError;
 use super::der::*;
@@ -14,6 +15,8 @@ const TLS_FEATURE: &[u8] = &[0x2b, 0x06, 0x01, 0x05, 0x05, 0x07, 0x01, 0x18];
 /// The parts of a certificate that Envoy looks at.
 pub(super) struct Certificate<'a> {
     has_common_name: bool,
+    /// Starts with the time at which it expires.
+    not_after: Reader<'a>,
     key_algorithm: Reader<'a>,
     key_bits: &'a [u8],
     /// Identifiers and values.
@@ -37,6 +40,7 @@ pub(super) fn parse(der: &[u8]) -> Option<Certificate<'_>> {
     name(&mut fields)?;
     let mut validity = fields.enter(SEQUENCE)?;
     time(&mut validity)?;
+    let not_after = validity;
     time(&mut validity)?;
     let has_common_name = name(&mut fields)?;
     let mut key = fields.enter(SEQUENCE)?;
@@ -58,7 +62,37 @@ pub(super) fn parse(der: &[u8]) -> Option<Certificate<'_>> {
         }
     }
     require(validity.is_empty() && fields.is_empty())?;
-    Some(Certificate { has_common_name, key_algorithm, key_bits, extensions })
+    Some(Certificate { has_common_name, not_after, key_algorithm, key_bits, extensions })
+}
+
+impl Certificate<'_> {
+    /// Its DNS names and IP addresses.
+    pub fn names(&self) -> Vec<String> {
+        let listed = self.extensions.iter().find(|(id, _)| *id == SUBJECT_ALT_NAME);
+        let mut list = listed.and_then(|(_, value)| value.only(SEQUENCE)).unwrap_or(Reader(&[]));
+        let spell = |(tag, name): (u8, &[u8])| match tag {
+            0x82 => Some(String::from_utf8_lossy(name).to_ascii_lowercase()),
+            0x87 => (<[u8; 4]>::try_from(name).map(IpAddr::from))
+                .or_else(|_| <[u8; 16]>::try_from(name).map(IpAddr::from))
+                .ok()
+                .map(|address| address.to_string()),
+            _ => None,
+        };
+        std::iter::from_fn(|| list.any()).filter_map(spell).collect()
+    }
+
+    /// Its last moment, in RFC 3339.
+    pub fn expiry(&self) -> Option<String> {
+        let (tag, text) = { self.not_after }.any()?;
+        let century = match (tag, text.first()?) {
+            (UTC_TIME, b'5'..) => "19",
+            (UTC_TIME, _) => "20",
+            _ => "",
+        };
+        let text = format!("{century}{}", str::from_utf8(text).ok()?);
+        let [month, day, hour, minute, second] = [4, 6, 8, 10, 12].map(|at| &text[at..at + 2]);
+        Some(format!("{}-{month}-{day}T{hour}:{minute}:{second}Z", &text[..4]))
+    }
 }
 
 /// Checks that a certificate can be served, and returns its key.

@@ -103,3 +103,19 @@ pub fn key_pair(chain_pem: &[u8], key_pem: &[u8]) -> Result<KeyPair, KeyPairErro
     let private_key = key::matching(key_pem, &public_key.ok_or(KeyPairError::NoCertificate)?)?;
     Ok(KeyPair { chain, private_key })
 }
+
+/// What clients hold a certificate to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CertificateFacts {
+    /// Its DNS names, in lower case, and its IP addresses.
+    pub names: Vec<String>,
+    /// Its last moment, in RFC 3339.
+    pub expires: String,
+}
+
+/// Those of the first certificate in `chain_pem`, if it has one.
+pub fn certificate_facts(chain_pem: &[u8]) -> Option<CertificateFacts> {
+    let blocks = pem::decode(chain_pem).ok()?;
+    let leaf = certificate::parse(&blocks.first()?.der)?;
+    Some(CertificateFacts { names: leaf.names(), expires: leaf.expiry()? })
+}

@@ -1,0 +1,1 @@
+//! Finds running replicas, and reads their debug pages.

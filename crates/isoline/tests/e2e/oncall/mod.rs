@@ -1,0 +1,1 @@
+//! `isoline status`, and the debug page.
