@@ -19,7 +19,9 @@ use tokio::time::{Instant, timeout_at};
 use self::complaints::Complaints;
 pub(crate) use self::fault::Fault;
 pub(crate) use self::resource::{Resource, escape};
-pub(crate) use self::transport::{Chunks, KubeTransport, Transport};
+pub(crate) use self::transport::{
+    Chunks, KubeTransport, Transport, build, describe, describe_kubeconfig,
+};
 use crate::metrics::Metrics;
 
 /// The target under which each request is logged, at the level `TRACE`.

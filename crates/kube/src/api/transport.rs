@@ -1,4 +1,4 @@
-//! Connections and credentials: the only use of the `kube` crate.
+//! Connections and credentials, from the `kube` crate.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -116,7 +116,7 @@ async fn read_kubeconfig(path: &Path) -> Result<Config, KubeconfigError> {
         .await
 }
 
-fn build(mut config: Config) -> Result<(Uri, Client), String> {
+pub(crate) fn build(mut config: Config) -> Result<(Uri, Client), String> {
     let server = config.cluster_url.clone();
     if !matches!(server.scheme_str(), Some("http" | "https")) {
         return Err("the server's address must begin with https:// or http://".into());
@@ -127,7 +127,7 @@ fn build(mut config: Config) -> Result<(Uri, Client), String> {
     Ok((server, Client::try_from(config).map_err(|error| describe(&error))?))
 }
 
-fn describe_kubeconfig(error: &KubeconfigError) -> String {
+pub(crate) fn describe_kubeconfig(error: &KubeconfigError) -> String {
     match error {
         KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
         // The parser's message quotes the file, tokens and all.
@@ -140,7 +140,7 @@ fn describe_kubeconfig(error: &KubeconfigError) -> String {
 }
 
 /// The innermost cause: the outer ones only name layers of the client.
-fn describe(error: &kube::Error) -> String {
+pub(crate) fn describe(error: &kube::Error) -> String {
     let mut cause: &(dyn std::error::Error + 'static) = error;
     loop {
         // These two quote a plugin's output, which may hold a token.
