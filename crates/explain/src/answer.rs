@@ -2,11 +2,13 @@
 //!
 //! An object is named as `Kind namespace/name`. Any text may come from an object or a request.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// What Envoy does with one request. A step that the request does not reach is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Explanation {
     /// The request's method.
     pub method: String,
@@ -32,7 +34,8 @@ pub struct Explanation {
     pub policies: Vec<Policy>,
     /// Where it is sent.
     pub backends: Vec<Backend>,
-    /// The routes that were tried and failed, closest first. At most 10.
+    /// The routes that were tried and failed, closest first. At most 10, and where a route matches,
+    /// only those that nearly did.
     pub passed_over: Vec<Miss>,
     /// How many there were in all.
     pub passed_over_count: usize,
@@ -44,6 +47,39 @@ pub struct Explanation {
     pub rejections: Vec<Rejection>,
     /// Anything else that bears on the answer.
     pub notes: Vec<String>,
+    /// The `path:line` of each object that is named, if they were read from files.
+    pub sources: BTreeMap<String, String>,
+    /// The running replicas that gave this answer, if any were asked.
+    pub replicas: Vec<String>,
+    /// Those that gave another.
+    pub dissent: Vec<Dissent>,
+}
+
+impl Explanation {
+    /// Whether the request is served as its objects ask.
+    pub fn is_served(&self) -> bool {
+        matches!(self.outcome, Outcome::Forwarded | Outcome::Redirected | Outcome::Answered)
+            && self.rejections.is_empty()
+            && self.dissent.is_empty()
+    }
+
+    /// Adds `rejection`, unless it is known.
+    pub fn note_rejection(&mut self, rejection: Rejection) {
+        if self.rejections.is_empty() {
+            self.summary += " But an Envoy has rejected part of this, and serves what it had before.";
+        }
+        if !self.rejections.contains(&rejection) {
+            self.rejections.push(rejection);
+        }
+    }
+
+    /// The objects that it names, some more than once.
+    pub fn objects(&self) -> impl Iterator<Item = &String> {
+        let of_route = self.route.iter().flat_map(|it| it.included_by.iter().chain([&it.object]));
+        (self.tls.iter().map(|it| &it.object).chain(of_route))
+            .chain(self.passed_over.iter().map(|it| &it.object))
+            .chain(self.faults.iter().map(|it| &it.object))
+    }
 }
 
 /// What becomes of a request.
@@ -62,6 +98,8 @@ pub enum Outcome {
     NoEndpoints,
     /// Its route answers with an error, since an object is at fault.
     Closed,
+    /// Its route does not allow the upgrade that it asks for.
+    UpgradeRefused,
     /// No route of its host matches.
     NoRoute,
     /// No host matches.
@@ -115,7 +153,7 @@ pub struct Certificate {
 }
 
 /// The route that takes a request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Route {
     /// All that a request must meet, in words.
@@ -207,4 +245,13 @@ pub struct Rejection {
     pub resource: String,
     /// Envoy's words.
     pub message: String,
+}
+
+/// A replica whose Envoys treat the request otherwise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dissent {
+    /// Its pod's `namespace/name`, or its address.
+    pub replica: String,
+    /// What it says, in a sentence.
+    pub difference: String,
 }

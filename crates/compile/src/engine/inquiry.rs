@@ -1,11 +1,13 @@
 //! Where things in the model came from, for those who ask.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use isoline_base::{ObjectRef, Str};
 use isoline_model::Contribution;
 
 use super::Compiler;
+use crate::gateway;
 
 impl Compiler {
     /// The HTTPProxies whose includes lead to `contribution`, from the root down.
@@ -13,6 +15,19 @@ impl Compiler {
         let mut nodes = self.units_of(&contribution.origin).map(|id| &self.nodes[id]);
         let own = nodes.find(|it| it.contributions.iter().any(|it| Arc::ptr_eq(it, contribution)));
         own.into_iter().flat_map(|node| node.unit.includers()).collect()
+    }
+
+    /// The objects that have a diagnostic, but for orphans, which no unit compiles. Takes a scan.
+    pub fn faulty_objects(&self) -> BTreeSet<ObjectRef> {
+        // Gateway API's faults are among its conditions.
+        let has_faults = |object: &ObjectRef| {
+            gateway::judges(object.kind)
+                && self.verdict(object).is_some_and(|verdict| !verdict.diagnostics.is_empty())
+        };
+        let faulty = self.nodes.values().filter_map(|node| {
+            node.unit.object().filter(|it| !node.diagnostics.is_empty() || has_faults(it))
+        });
+        faulty.collect()
     }
 
     /// The hosts that a route object is meant for, whether or not it serves them.

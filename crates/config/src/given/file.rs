@@ -100,26 +100,26 @@ const HEADER_MATCH: &str =
 pub static FILE_SCHEMA: LazyLock<Value> = LazyLock::new(file_schema);
 
 fn file_schema() -> Value {
-    let mut schema = json!({"type": "object", "properties": {"server": {"type": "object"}}});
+    let server = json!({"type": "object", "description": "Must be empty."});
+    let mut schema = json!({"type": "object", "properties": {"server": server}});
     let mut settings = SCHEMA.clone();
     for (key, setting) in KEYS {
         *at(&mut schema, key) = at(&mut settings, setting).take();
     }
     // The file names an ExtensionService as `namespace/name`.
+    let mut service = json!({"type": "string", "description": "The ExtensionService, as `namespace/name`."});
     for section in ["rateLimitService", "tracing"] {
-        *at(&mut schema, &format!("{section}.extensionService")) = json!({"type": "string"});
+        *at(&mut schema, &format!("{section}.extensionService")) = service.clone();
     }
     if let Some(keys) = at(&mut schema, "globalExtAuth")["properties"].as_object_mut() {
         keys.remove("extensionRef");
-        keys.insert(
-            "extensionService".into(),
-            json!({"type": "string", "aliasOf": "extensionRef"}),
-        );
+        service["aliasOf"] = "extensionRef".into();
+        keys.insert("extensionService".into(), service);
     }
     // Contour's file has these two only in lower case, and this flag off unless it is set.
     for key in ["ignoreCase", "treatMissingAsEmpty"] {
         let path = format!("{HEADER_MATCH}.headers.{}", key.to_lowercase());
-        *at(&mut schema, &path) = json!({"type": "boolean", "aliasOf": key});
+        *at(&mut schema, &path) = json!({"type": "boolean", "aliasOf": key, "description": format!("The same as `{key}`.")});
     }
     at(&mut schema, HEADER_MATCH)["properties"]["expectMatch"]["whenAbsent"] = "false".into();
     schema

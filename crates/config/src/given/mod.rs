@@ -4,6 +4,8 @@ mod file;
 mod flag_table;
 mod flags;
 mod node;
+#[cfg(test)]
+mod reference;
 mod setting;
 mod yaml;
 

@@ -1,7 +1,10 @@
 //! What the tests share: three Services, and ways to say where a request went.
 
+use std::env;
+use std::ops::Range;
+
 use isoline_lab::{
-    Certificate, Envoy, Finished, Lab, Request, Result, ensure, eventually, isolated_with_each,
+    Certificate, Context, Envoy, Finished, Lab, Request, Result, ensure, eventually, isolated_with_each,
     manifest,
 };
 
@@ -19,6 +22,13 @@ pub const SHARDED: &str = "--envoy-layout=sharded";
 #[track_caller]
 pub fn on_both_layouts(body: impl AsyncFnOnce(Lab) -> Result<()>) {
     isolated_with_each(&["--envoy-layout=standard", SHARDED], body);
+}
+
+/// Those of the property tests: few, unless `ISOLINE_SEEDS` asks for others.
+pub fn seeds() -> Result<Range<u64>> {
+    let text = env::var("ISOLINE_SEEDS").unwrap_or("0..2".into());
+    let (first, end) = text.split_once("..").context("ISOLINE_SEEDS is a range, as in 0..50")?;
+    Ok(first.parse()?..end.parse()?)
 }
 
 /// The Services `a`, `b` and `c` in `namespace`, with one pod each.

@@ -1,14 +1,13 @@
 //! Real Envoy accepts whatever Isoline makes of generated objects, valid or not.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
-use std::{env, fs};
+use std::fs;
 
 use isoline_lab::fixture::{Fixture, common};
 use isoline_lab::{Context, Lab, Peers, Result, Value, ensure, isolated};
 
 use super::generator::{Generator, identity};
-use crate::support::{ISOLINE, nothing_rejected, on_both_layouts};
+use crate::support::{ISOLINE, nothing_rejected, on_both_layouts, seeds};
 
 const CONFIG: &str = "
 enableExternalNameService: true
@@ -46,12 +45,6 @@ fn envoy_accepts_what_isoline_makes_of_generated_rules() {
         }
         Ok(())
     });
-}
-
-fn seeds() -> Result<Range<u64>> {
-    let text = env::var("ISOLINE_SEEDS").unwrap_or("0..2".into());
-    let (first, end) = text.split_once("..").context("ISOLINE_SEEDS is a range, as in 0..50")?;
-    Ok(first.parse()?..end.parse()?)
 }
 
 async fn accepts(lab: &Lab, peers: &Peers, seed: u64) -> Result<()> {

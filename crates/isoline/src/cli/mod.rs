@@ -1,18 +1,24 @@
 //! Parses the command line and runs one subcommand.
 
+mod examples;
+#[cfg(test)]
+mod tests;
+
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::logging::{self, LogFormat, Verbosity};
+use crate::terminal::{self, PrintError};
 use crate::{bootstrap, certgen, check, envoy, explain, serve, status, watch};
 
 /// A Kubernetes ingress control plane for Envoy.
 #[derive(Parser)]
-#[command(name = "isoline", version, args_override_self = true)]
+#[command(name = "isoline", version, args_override_self = true, after_help = examples::ALL)]
 struct Cli {
     /// How log lines are written.
     #[arg(long, global = true, value_enum, default_value_t)]
@@ -25,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Serve Envoy its configuration, from a cluster or from files.
+    #[command(after_help = examples::SERVE)]
     Serve(Box<isoline_config::Flags>),
     /// Find the faults in manifests or in a cluster, without serving them.
     Check(Box<check::Args>),
@@ -33,14 +40,23 @@ enum Command {
     /// Show every replica and Envoy, and whether they are up to date.
     Status(Box<status::Args>),
     /// Write the file that Envoy starts from.
+    #[command(after_help = examples::BOOTSTRAP)]
     Bootstrap(Box<bootstrap::Args>),
     /// Make a CA, and certificates for both ends of the xDS connection.
+    #[command(after_help = examples::CERTGEN)]
     Certgen(Box<certgen::Args>),
     /// Drain an Envoy before its pod ends.
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::ENVOY)]
     Envoy(envoy::Command),
     /// Connect as an Envoy would, and print what is sent.
+    #[command(after_help = examples::CLI)]
     Cli(Box<watch::Args>),
+    /// Print a script that completes commands and flags in a shell.
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell.
+        shell: Shell,
+    },
     /// Print the version.
     Version,
     /// Contour's. It only says what takes its place, whatever its flags.
@@ -71,6 +87,8 @@ enum Error {
     Envoy(#[from] envoy::Error),
     #[error(transparent)]
     Watch(#[from] watch::Error),
+    #[error(transparent)]
+    Print(#[from] PrintError),
     #[error(
         "there is no separate provisioner: `isoline serve` gives each Gateway of its class its own \
          Envoys; docs/gateway-fleets.md has the steps from Contour's gateway-provisioner"
@@ -143,9 +161,17 @@ fn run(command: Command, verbosity: Verbosity) -> Result<ExitCode, Error> {
         Command::Envoy(command) => block_on(envoy::run(command))??,
         Command::Cli(args) => block_on(watch::run(*args))??,
         Command::GatewayProvisioner { .. } => return Err(Error::GatewayProvisioner),
-        Command::Version => _ = writeln!(io::stdout(), "version: {}", env!("CARGO_PKG_VERSION")),
+        Command::Completions { shell } => _ = terminal::print(&completions(shell))?,
+        Command::Version => _ = terminal::print(concat!("version: ", env!("CARGO_PKG_VERSION"), "\n"))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Into memory, since the generator panics on a closed pipe.
+fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "isoline", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Error> {
@@ -159,67 +185,4 @@ fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Error> {
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     Ok(result)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn help(subcommands: &str) -> String {
-        let mut cli = adapt(Cli::command())
-            .mut_subcommands(|each| each.mut_args(|arg| arg.hide_env_values(true)));
-        cli.build();
-        let names = subcommands.split(' ');
-        let found = names.fold(&mut cli, |parent, name| parent.find_subcommand_mut(name).unwrap());
-        found.render_help().to_string()
-    }
-
-    #[test]
-    fn flags_and_their_defaults_are_stable() {
-        adapt(Cli::command()).debug_assert();
-        insta::assert_snapshot!("serve", help("serve"));
-        insta::assert_snapshot!("bootstrap", help("bootstrap"));
-        insta::assert_snapshot!("certgen", help("certgen"));
-        insta::assert_snapshot!("cli", help("cli"));
-        insta::assert_snapshot!("shutdown", help("envoy shutdown"));
-        insta::assert_snapshot!("shutdown-manager", help("envoy shutdown-manager"));
-    }
-
-    fn parsed(line: &str) -> Result<ArgMatches, clap::Error> {
-        matches(["isoline"].into_iter().chain(line.split(' ')).map(Into::into))
-    }
-
-    #[test]
-    fn a_switch_can_be_turned_off_as_in_contour_or_with_a_value() {
-        for (flags, on) in [
-            ("--yaml", false),
-            ("--pem", true),
-            ("--pem=true", true),
-            ("--pem=false", false),
-            ("--no-pem", false),
-            ("--pem --no-pem", false),
-            ("--no-pem --pem folder", true),
-            ("--pem -- --no-pem", true),
-        ] {
-            let all = parsed(&format!("certgen {flags}")).unwrap();
-            assert_eq!(all.subcommand_matches("certgen").unwrap().get_flag("pem"), on, "{flags}");
-        }
-        for line in [
-            "serve --no-insecure -dc file",
-            "cli --no-delta cds a b --nack",
-            "version",
-            "gateway-provisioner --metrics-addr=:8080 --enable-leader-election",
-        ] {
-            Cli::from_arg_matches(&parsed(line).unwrap()).unwrap();
-        }
-        assert!(parsed("serve --no-kubeconfig").is_err());
-    }
-
-    #[test]
-    fn two_sources_of_objects_or_of_settings_exclude_each_other() {
-        for flags in ["--from a --incluster", "-c a --contour-config-name b"] {
-            let refusal = parsed(&format!("serve {flags}")).err().map(|error| error.kind());
-            assert_eq!(refusal, Some(clap::error::ErrorKind::ArgumentConflict));
-        }
-    }
 }
