@@ -17,10 +17,10 @@ mod protocol;
 mod server;
 mod wire;
 
-pub use cache::Cache;
+pub use cache::{Cache, Holding, Tracing};
 pub use gateways::Gateways;
-pub use protocol::{Rejection, Version};
+pub use protocol::{Rejection, Version, Witness};
 pub use server::{
-    Client, Fleet, GatewayTls, Limits, Options, Requirements, Server, TlsSource, ZoneSource,
+    Client, EnvoyState, Fleet, GatewayTls, Limits, Options, Period, Propagation, Requirements, Server, TlsSource, ZoneSource,
 };
 pub use wire::{Deframer, WireError, check_requests};

@@ -6,12 +6,14 @@ use super::hub::Event;
 use super::rejections::{Rejection, shorten};
 use super::scopes::lacks_its_scopes;
 use super::slots::{Slot, SlotSet};
+use super::store::Store;
+use super::traces::note_answer;
 use super::watch::{Cx, Flight, Watch};
 
 impl Watch {
     /// Envoy has answered every response of this type up to `nonce`.
     pub fn answer(&mut self, nonce: u64, error: Option<&str>, cx: &mut Cx<'_>) {
-        self.unanswered = 0;
+        (self.unanswered, cx.peer.silent_since) = (0, None);
         let is_in_turn = self.kind != ResourceType::Secret || nonce > cx.peer.overtaking;
         if is_in_turn && nonce > cx.peer.answered {
             cx.peer.answered = nonce;
@@ -72,6 +74,20 @@ impl Watch {
         }
         self.removed(&flight.gone, cx);
         feed(flight, cx);
+        if !cx.shared.traces.is_empty() {
+            self.tell_accepted(flight, cx);
+        }
+    }
+
+    fn tell_accepted(&self, flight: &Flight, cx: &mut Cx<'_>) {
+        let carries = |slot, since, nonce, store: &Store| {
+            // A version that waited for its clusters goes out after its successor is published.
+            let is_latest = store.row(slot).is_some_and(|row| row.since == Some(since));
+            flight.nonce > nonce && !(is_latest && self.news.contains(slot))
+        };
+        let mut slots = flight.puts.clone();
+        slots.add_all(&flight.gone);
+        note_answer(&slots, None, carries, cx);
     }
 
     fn rejected(&mut self, flight: &Flight, message: &str, cx: &mut Cx<'_>) {
@@ -119,6 +135,8 @@ impl Watch {
         }
         let id = ResourceId { kind: self.kind, name: cx.shared.store.name(slot) };
         let rejection = Rejection { id, message: shorten(message) };
+        cx.peer.last_rejection = Some(Box::new((rejection.clone(), cx.shared.now)));
+        note_answer(&SlotSet::from_iter([slot]), Some(&rejection.message), |_, _, _, _| true, cx);
         if cx.shared.rejections.add(slot, cx.id, rejection.clone()) {
             cx.shared.events.push(Event::Rejected { node: cx.peer.node.clone(), rejection });
         }

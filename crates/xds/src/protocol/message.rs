@@ -15,8 +15,20 @@ pub struct Shape {
 }
 
 impl Shape {
+    pub const VARIANTS: [&str; 4] = ["sotw_ads", "delta_ads", "sotw", "delta"];
+
     pub fn is_aggregated(self) -> bool {
         self.only.is_none()
+    }
+
+    /// Its name in metrics and reports.
+    pub fn variant(self) -> &'static str {
+        Self::VARIANTS[self.index()]
+    }
+
+    /// Its place in [`Self::VARIANTS`].
+    pub fn index(self) -> usize {
+        2 * usize::from(!self.is_aggregated()) + usize::from(self.delta)
     }
 
     pub fn audience(self, place: &Place) -> Audience {

@@ -22,21 +22,23 @@ mod slot_map;
 mod slots;
 mod store;
 mod subscribe;
+mod traces;
 mod underway;
 mod variants;
 mod warming;
 mod watch;
 mod whole;
 
-pub(crate) use hub::{Event, Hub, PeerId, StreamId, TooManyNames};
+pub(crate) use hub::{Event, Hub, PeerId, Progress, StreamId, TooManyNames};
 pub(crate) use message::{Build, Request, Response, Shape};
 pub(crate) use needs::Ledger;
 pub use rejections::Rejection;
 pub(crate) use slab::Slab;
 #[cfg(test)]
 pub(crate) use store::Prepared;
-pub(crate) use store::Stamp;
+pub(crate) use store::{Stamp, Tally};
 pub use store::Version;
+pub use traces::Witness;
 pub(crate) use variants::Item;
 
 #[cfg(test)]

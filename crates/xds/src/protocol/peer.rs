@@ -10,6 +10,7 @@ use strum::EnumCount;
 
 use super::hub::{Event, PeerId, Shared, StreamId};
 use super::pins::Pins;
+use super::rejections::Rejection;
 use super::slots::SlotSet;
 use super::warming::{GRACE, WARMING_LIMIT, Warming};
 
@@ -48,6 +49,10 @@ pub struct Peer {
     /// Set to send all its assignments again.
     pub refeed: bool,
     pub variants: Vec<Audience>,
+    /// When it was first sent something since its last answer.
+    pub silent_since: Option<Duration>,
+    /// And when that was.
+    pub last_rejection: Option<Box<(Rejection, Duration)>>,
     probed: u64,
     refed: bool,
 }

@@ -83,6 +83,11 @@ impl Rejections {
         self.by_slot.is_empty()
     }
 
+    /// For each resource, the streams that refuse it.
+    pub fn refusers(&self) -> impl Iterator<Item = &[StreamId]> {
+        self.by_slot.values().map(|standing| standing.streams.as_slice())
+    }
+
     pub fn list(&self) -> Vec<Rejection> {
         let mut all: Vec<_> = self.by_slot.values().map(|it| it.rejection.clone()).collect();
         all.sort_unstable_by(|a, b| a.id.cmp(&b.id));

@@ -46,6 +46,7 @@ impl Watch {
             next.absorb(&oldest);
         }
         (self.opening, self.reply) = (false, false);
+        cx.peer.silent_since.get_or_insert(cx.shared.now);
         self.unanswered = self.unanswered.saturating_add(1);
         Response { kind: self.kind, nonce, items, absent }
     }

@@ -20,6 +20,11 @@ impl<T> Slab<T> {
         self.free.iter().next().unwrap_or(self.cells.len() as u32)
     }
 
+    /// Every key in use is below this.
+    pub fn end(&self) -> u32 {
+        self.cells.len() as u32
+    }
+
     pub fn insert(&mut self, value: T) -> u32 {
         let key = self.next_key();
         if self.free.remove(key) {

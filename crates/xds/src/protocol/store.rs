@@ -100,6 +100,25 @@ pub struct Replaced {
     pub orphans: Vec<Slot>,
 }
 
+/// The resources of one type, summed up.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub count: usize,
+    /// The sum of their versions. A body includes its name, so no two resources can trade places.
+    pub digest: u64,
+    /// When the cause of the last change arrived.
+    pub changed: Option<Stamp>,
+}
+
+impl Tally {
+    fn replace(&mut self, old: Option<Version>, new: Option<Version>, since: Option<Stamp>) {
+        self.count = self.count + usize::from(new.is_some()) - usize::from(old.is_some());
+        let [old, new] = [old, new].map(|version| version.unwrap_or_default().0);
+        self.digest = self.digest.wrapping_sub(old).wrapping_add(new);
+        self.changed = self.changed.max(since);
+    }
+}
+
 #[derive(Default)]
 pub struct Store {
     rows: Slab<Row>,
@@ -111,6 +130,7 @@ pub struct Store {
     vacant_bytes: usize,
     /// The rows with an entry, by type.
     present: [SlotSet; ResourceType::COUNT],
+    tallies: [Tally; ResourceType::COUNT],
 }
 
 impl Store {
@@ -120,6 +140,15 @@ impl Store {
 
     pub fn rows(&self) -> impl Iterator<Item = (Slot, &Row)> {
         self.rows.iter()
+    }
+
+    /// Every slot in use is below this.
+    pub fn end(&self) -> Slot {
+        self.rows.end()
+    }
+
+    pub fn tally(&self, kind: ResourceType) -> Tally {
+        self.tallies[kind as usize]
     }
 
     pub fn entry(&self, slot: Slot) -> Option<&Arc<Entry>> {
@@ -194,9 +223,11 @@ impl Store {
             Prepared::Remove(id) => (id, None),
         };
         let known = self.find(id.kind, &id.name).and_then(|slot| self.entry(slot));
-        if known.map(|entry| entry.version) == version {
+        let known = known.map(|entry| entry.version);
+        if known == version {
             return Err(change);
         }
+        self.tallies[id.kind as usize].replace(known, version, since);
         let (kind, slot, bytes) = (id.kind, self.slot(id.kind, &id.name), weight(&id.name));
         let new = match change {
             Prepared::Put(Resource { id, body, needs, vary }, version, edit) => {

@@ -8,12 +8,12 @@ use std::mem::take;
 use std::sync::Arc;
 
 use isoline_base::Str;
-use isoline_resource::ResourceType;
+use isoline_resource::{ResourceId, ResourceType};
 
 use super::hub::Event;
 use super::message::Response;
 use super::offer::Ready;
-use super::rejections::shorten;
+use super::rejections::{Rejection, shorten};
 use super::send::repeat_needs;
 use super::slot_map::SlotMap;
 use super::slots::{Slot, SlotSet};
@@ -204,6 +204,9 @@ impl Watch {
             whole.unconfirmed.add_all(&flight.gone);
             whole.draining = false;
             let (node, message) = (cx.peer.node.clone(), shorten(message));
+            let id = ResourceId { kind: self.kind, name: Str::new("*") };
+            let rejection = Rejection { id, message: message.clone() };
+            cx.peer.last_rejection = Some(Box::new((rejection, cx.shared.now)));
             cx.shared.events.push(Event::RejectedUnnamed { node, kind: self.kind, message });
         } else {
             whole.unconfirmed.add_all(&flight.gone);

@@ -16,6 +16,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::census::Introduction;
 use super::driver::{Driver, Http2};
 use super::fleet::{Link, Membership};
 use super::identity::{self, Identity, Io, Unidentified};
@@ -78,7 +79,13 @@ pub async fn run(
     let (http2, identity) = match opened.unwrap_or(Err(HandshakeError::TimedOut)) {
         Ok(Some(opened)) => opened,
         Ok(None) => return,
-        Err(error) => return tracing::warn!(client = %address, %error, "xDS handshake failed"),
+        Err(error) => {
+            if let Some(unlogged) = server.handshake_log.spend(Instant::now()) {
+                let unlogged = (unlogged > 0).then_some(unlogged);
+                tracing::warn!(client = %address, %error, unlogged, "xDS handshake failed");
+            }
+            return;
+        }
     };
     let (gateway, _place) = match &identity {
         Identity::Default => (server.gateways.of_default(), None),
@@ -184,7 +191,7 @@ impl Connection {
 
     /// Where this connection's Envoy runs. Its first claim holds for all its streams, since the
     /// versions that it has been sent depend on it.
-    pub fn introduce(&self, node: &Str, claimed: &Place, shape: Shape) -> Place {
+    pub fn introduce(&self, node: &Str, claimed: &Place, build: Option<Build>, shape: Shape) -> Place {
         let (place, _) = self.introduced.get_or_init(|| {
             let lookup = || self.server.options.zone_of_node.as_ref()?(claimed.node.as_ref()?);
             let zone = claimed.zone.clone().or_else(lookup);
@@ -195,7 +202,9 @@ impl Connection {
                 // pass for a part of another's Envoy.
                 true => (lookup(), None),
             };
-            let link = Link { streams: self.streams.clone(), shed: self.shed.clone() };
+            let (cache, peer) = (self.gateway.cache.clone(), self.peer);
+            let introduction = Introduction { cache, peer, address: self.address.ip(), build, shape };
+            let link = Link { streams: self.streams.clone(), shed: self.shed.clone(), introduction };
             let membership = self.server.fleet.join(node, listed_zone, address, link);
             (Place { zone, node: claimed.node.clone() }, membership)
         });

@@ -17,6 +17,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::census::{self, EnvoyState, Introduction};
+
 /// A handle on a server's connections. Clones share them.
 #[derive(Clone, Default)]
 pub struct Fleet(Arc<Inner>);
@@ -78,6 +80,7 @@ pub(super) struct Link {
     pub streams: Arc<AtomicUsize>,
     /// Cancelled to send the connection away.
     pub shed: CancellationToken,
+    pub introduction: Introduction,
 }
 
 /// Keeps a connection in the fleet until it is dropped.
@@ -88,6 +91,16 @@ pub(super) struct Membership {
 }
 
 impl Member {
+    fn client(&self, id: u64) -> Client {
+        Client {
+            id,
+            node: self.node.clone(),
+            zone: self.zone.clone(),
+            streams: self.links.iter().map(|link| link.streams.load(Ordering::Relaxed)).sum(),
+            age: self.since.elapsed(),
+        }
+    }
+
     fn is_leaving(&self) -> bool {
         self.links.iter().all(|link| link.shed.is_cancelled())
     }
@@ -106,14 +119,17 @@ impl Fleet {
     pub fn clients(&self) -> Vec<Client> {
         let roster = self.0.roster.lock();
         (roster.by_id.iter().filter(|(_, member)| !member.is_leaving()))
-            .map(|(&id, member)| Client {
-                id,
-                node: member.node.clone(),
-                zone: member.zone.clone(),
-                streams: member.links.iter().map(|link| link.streams.load(Ordering::Relaxed)).sum(),
-                age: member.since.elapsed(),
-            })
+            .map(|(&id, member)| member.client(id))
             .collect()
+    }
+
+    /// Every Envoy and how far it has got, oldest first. This looks at each of their streams.
+    pub fn census(&self) -> Vec<EnvoyState> {
+        let describe = |(&id, member): (_, &Member)| {
+            (member.client(id), member.links.iter().map(|it| it.introduction.clone()).collect())
+        };
+        let members = self.0.roster.lock().by_id.iter().map(describe).collect();
+        census::take(members)
     }
 
     /// Sends GOAWAY and then ends the Envoy's streams with OK; either alone moves no Envoy.

@@ -10,13 +10,12 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use strum::{EnumCount, VariantArray};
 
+use super::Propagation;
 use crate::protocol::Shape;
 
 type Label = [(&'static str, &'static str); 1];
 /// Resolved once, so that counting takes no lock.
 type ByType = [Counter; ResourceType::COUNT];
-
-const VARIANTS: [&str; 4] = ["sotw_ads", "delta_ads", "sotw", "delta"];
 
 const SECONDS: [f64; 16] = [
     0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
@@ -29,8 +28,9 @@ pub struct Metrics {
     pub turned_away: Counter,
     pub refused: Counter,
     pub unfit: Counter,
+    pub history: Propagation,
     propagation: [Histogram; ResourceType::COUNT],
-    streams: [Gauge; VARIANTS.len()],
+    streams: [Gauge; Shape::VARIANTS.len()],
     responses: ByType,
     resources: ByType,
     bytes: ByType,
@@ -64,8 +64,9 @@ impl Metrics {
             turned_away,
             refused,
             unfit,
+            history: Propagation::new(),
             propagation: std::array::from_fn(|at| times.get_or_create(&type_label(at)).clone()),
-            streams: VARIANTS.map(|name| streams.get_or_create(&[("variant", name)]).clone()),
+            streams: Shape::VARIANTS.map(|name| streams.get_or_create(&[("variant", name)]).clone()),
             responses: by_type(registry, "responses", "Responses sent"),
             resources: by_type(registry, "sent_resources", "Resources sent"),
             bytes: by_type(registry, "sent_bytes", "Bytes of responses sent"),
@@ -75,7 +76,7 @@ impl Metrics {
     }
 
     pub fn streams(&self, shape: Shape) -> &Gauge {
-        &self.streams[2 * usize::from(!shape.is_aggregated()) + usize::from(shape.delta)]
+        &self.streams[shape.index()]
     }
 
     pub fn sent(&self, kind: ResourceType, resources: usize, bytes: usize) {
@@ -90,6 +91,7 @@ impl Metrics {
 
     pub fn delivered(&self, kind: ResourceType, took: Duration) {
         self.propagation[kind as usize].observe(took.as_secs_f64());
+        self.history.note(took);
     }
 
     pub fn set_stuck(&self, clusters: usize) {

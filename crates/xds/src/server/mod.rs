@@ -1,9 +1,12 @@
 //! The transport: TCP, TLS and HTTP/2 around the protocol.
 
+mod allowance;
+mod census;
 mod connection;
 mod driver;
 mod fleet;
 mod gate;
+mod history;
 mod identity;
 mod keepalive;
 mod metrics;
@@ -25,8 +28,11 @@ use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
 use crate::Gateways;
+use allowance::Allowance;
+pub use census::EnvoyState;
 pub use fleet::{Client, Fleet};
 pub(crate) use gate::Gate;
+pub use history::{Period, Propagation};
 pub use identity::GatewayTls;
 use metrics::Metrics;
 use port::Port;
@@ -123,6 +129,7 @@ pub struct Server {
     fleet: Fleet,
     unfit_log: Throttle,
     turned_away_log: Throttle,
+    handshake_log: Allowance,
 }
 
 impl Server {
@@ -135,12 +142,18 @@ impl Server {
             fleet: Fleet::register(registry),
             unfit_log: Throttle::default(),
             turned_away_log: Throttle::default(),
+            handshake_log: Allowance::default(),
         }
     }
 
     /// The Envoys that are connected, now and later.
     pub fn fleet(&self) -> Fleet {
         self.fleet.clone()
+    }
+
+    /// How long changes have lately taken to reach them.
+    pub fn propagation(&self) -> Propagation {
+        self.metrics.history.clone()
     }
 
     /// Serves until `shutdown`, then sends GOAWAY, ends every stream with OK and returns.

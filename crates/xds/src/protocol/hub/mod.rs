@@ -1,5 +1,6 @@
 //! The store and everyone who watches it.
 
+mod inspect;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use isoline_base::Str;
 use isoline_resource::ResourceType;
 use smallvec::SmallVec;
 
+pub use self::inspect::Progress;
 use super::message::{Request, Response, Shape};
 use super::peer::Peer;
 use super::rejections::{Rejection, Rejections};
@@ -19,6 +21,7 @@ use super::scopes::is_loading_scopes;
 use super::slab::Slab;
 use super::slots::Slot;
 use super::store::{Entry, Prepared, Replaced, Stamp, Store};
+use super::traces::Traces;
 use super::variants::{Item, Variants};
 use super::watch::{Cx, Watch};
 
@@ -61,6 +64,7 @@ pub struct Shared {
     pub store: Store,
     pub variants: Variants,
     pub rejections: Rejections,
+    pub traces: Traces,
     /// Streams that every change is shown to: ADS, and those that have used the wildcard.
     pub wide: Vec<StreamId>,
     /// The other streams, by the names that they watch.
@@ -85,6 +89,8 @@ impl Shared {
 
 struct Stream {
     peer: PeerId,
+    /// The peer of its connection, which on ADS is another.
+    connection: PeerId,
     shape: Shape,
     woken: bool,
     waker: Option<Waker>,
@@ -112,17 +118,24 @@ impl Hub {
         since: Option<Stamp>,
     ) -> (Vec<Arc<Entry>>, Vec<Prepared>) {
         let (mut old, mut unchanged) = (Vec::new(), Vec::new());
-        let mut audience = Vec::new();
+        let (mut audience, mut traced) = (Vec::new(), Vec::new());
         for change in changes {
             match self.shared.store.apply(change, since) {
                 Ok(replaced) => {
                     self.announce(&replaced, &mut audience);
+                    traced.extend((!self.shared.traces.is_empty()).then_some(replaced.slot));
                     old.extend(replaced.old);
                 }
                 Err(change) => unchanged.push(change),
             }
         }
+        let Shared { traces, nonce, store, .. } = &mut self.shared;
+        traces.published(&traced, since, *nonce, store);
         (old, unchanged)
+    }
+
+    pub fn traces(&mut self) -> &mut Traces {
+        &mut self.shared.traces
     }
 
     fn announce(&mut self, replaced: &Replaced, audience: &mut Vec<StreamId>) {
@@ -176,7 +189,8 @@ impl Hub {
             }
             _ => self.connect(),
         };
-        let stream = Stream { peer, shape, woken: false, waker: None, watches: SmallVec::new() };
+        let watches = SmallVec::new();
+        let stream = Stream { peer, connection, shape, woken: false, waker: None, watches };
         let id = self.streams.insert(Box::new(stream));
         if let Some(peer) = self.peers.get_mut(peer).filter(|_| shape.is_aggregated()) {
             peer.aggregated = Some(id);
@@ -194,6 +208,7 @@ impl Hub {
         });
         self.shared.wide.retain(|&other| other != id);
         self.shared.untidy.remove(&id);
+        self.shared.traces.forget_stream(id);
         if let Some(stream) = self.streams.remove(id) {
             self.disconnect(stream.peer);
         }

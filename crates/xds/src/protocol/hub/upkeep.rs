@@ -14,6 +14,7 @@ impl Hub {
         self.shared.now = now.max(before);
         self.peers.iter_mut().for_each(|(id, peer)| peer.tick(id, before, &mut self.shared));
         self.flush_wakes();
+        self.shared.traces.expire(now);
         if now >= self.next_sweep {
             self.sweep();
             self.next_sweep = now + SWEEP_INTERVAL;

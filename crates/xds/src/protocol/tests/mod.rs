@@ -1,4 +1,5 @@
 mod footprint;
+mod inspect;
 mod needs;
 mod on_demand;
 mod order;

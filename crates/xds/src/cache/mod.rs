@@ -1,5 +1,7 @@
 //! The shared handle on one gateway's resources and the streams that watch them.
 
+mod inspect;
+
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +12,7 @@ use isoline_base::Str;
 use isoline_resource::{Body, Change, ResourceId};
 use parking_lot::Mutex;
 
+pub use self::inspect::{Holding, Tracing};
 use crate::protocol::{Event, Hub, Ledger, Rejection, Stamp, Version};
 
 /// The lines that a provisioned gateway's Envoys may cause at once. Each tick allows another.
@@ -77,7 +80,11 @@ impl Cache {
     /// The same for changes whose cause arrived at `since`. The time from then to each Envoy's ACK
     /// is measured.
     pub fn publish_since(&self, changes: Vec<Change>, since: Instant) {
-        self.apply(changes, Some(Stamp::new(since.saturating_duration_since(self.0.born))));
+        self.apply(changes, Some(self.stamp(since)));
+    }
+
+    fn stamp(&self, time: Instant) -> Stamp {
+        Stamp::new(time.saturating_duration_since(self.0.born))
     }
 
     /// The time that has passed since `stamp`.
