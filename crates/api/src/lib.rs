@@ -19,7 +19,7 @@ pub mod status;
 mod wire;
 
 pub use crd::crds;
-pub use decode::{DecodeError, Decoded, decode};
+pub use decode::{DecodeError, Decoded, decode, spec_fields};
 pub use event::{Event, Sink};
 pub use names::{group, group_version, group_versions, plural};
 pub use packed::Packed;

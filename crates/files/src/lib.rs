@@ -21,6 +21,9 @@ mod wait;
 mod watches;
 
 pub use error::{Error, FileError};
-pub use manifest::{Object, ParseError, Parsed, Reason, Warning, parse};
+pub use manifest::{
+    Field, Object, Outline, ParseError, Parsed, Reason, Warning, document_ranges, known_fields,
+    outlines, parse,
+};
 pub use once::{Manifest, read_once};
 pub use source::FileSource;

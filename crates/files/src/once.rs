@@ -1,6 +1,7 @@
 //! Reads manifests once, for commands that look and leave. It finds the files that
 //! [`FileSource`](crate::FileSource) does, in the order in which they override each other.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -19,8 +20,10 @@ pub struct Manifest {
     pub path: PathBuf,
     /// Its content; empty if that is not text.
     pub text: String,
-    /// Its objects, or why they cannot be told.
-    pub parsed: Result<Parsed, FileError>,
+    /// What its sound documents hold.
+    pub parsed: Parsed,
+    /// Why it cannot be read, or the first mistake in each broken document.
+    pub errors: Vec<FileError>,
 }
 
 /// Passes on each manifest at or under `paths`. `-` is standard input, and a path may name a pipe.
@@ -79,11 +82,14 @@ fn read_stream(stream: impl Read) -> Result<Vec<u8>, FileError> {
 
 impl Manifest {
     fn new(path: PathBuf, bytes: Result<Vec<u8>, FileError>) -> Self {
-        let mut text = String::new();
-        let parsed = bytes.and_then(|bytes| {
-            text = manifest::text(&bytes).map_err(FileError::Parse)?.into_owned();
-            manifest::parse_text(&text).map_err(FileError::Parse)
-        });
-        Self { path, text, parsed }
+        let decode = |bytes: Vec<u8>| manifest::text(&bytes).map(Cow::into_owned);
+        let (text, mut errors) = match bytes.and_then(|it| decode(it).map_err(FileError::Parse)) {
+            Ok(text) => (text, Vec::new()),
+            Err(error) => (String::new(), vec![error]),
+        };
+        let mut parsed = Parsed::default();
+        let broken = manifest::documents(&text).filter_map(|it| it.parse(&mut parsed).err());
+        errors.extend(broken.map(FileError::Parse));
+        Self { path, text, parsed, errors }
     }
 }

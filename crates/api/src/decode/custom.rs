@@ -1,6 +1,6 @@
 //! The custom resources, whose specifications have schemas.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use isoline_base::Kind;
 use serde::Deserialize;
@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::json::{Map, read_with_path};
 use super::metadata::{Identity, Metadata};
 use super::prune::prune;
-use super::{DecodeError, Decoded, Wire};
+use super::{DecodeError, Decoded, Wire, schemas};
 use crate::record::{self, ExtensionService, FieldFault, Grant, HttpProxy};
-use crate::{Packed, Record, delegation, extension, httpproxy, schema};
+use crate::{Packed, Record, delegation, httpproxy};
 
 pub type Proxy<'a> = Custom<'a, httpproxy::Spec>;
 pub type Delegation<'a> = Custom<'a, delegation::Spec>;
@@ -34,6 +34,7 @@ impl<'a> Wire<'a> for Proxy<'a> {
         Ok(Record::HttpProxy(Arc::new(HttpProxy {
             revision: self.metadata.revision(),
             class: self.metadata.class(&spec.ingress_class_name),
+            foreign: self.metadata.foreign(),
             spec: Packed::new(&spec),
             faults: Box::default(),
         })))
@@ -62,8 +63,6 @@ fn delegation_record(spec: delegation::Spec) -> Record {
 
 /// Keeps all that can be read, so that the compiler knows which requests the object claims.
 pub fn salvage_proxy(json: &[u8]) -> Result<Decoded, DecodeError> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<httpproxy::Spec>);
-
     #[derive(Default, Deserialize)]
     #[serde(default, bound = "'de: 'a")]
     struct Object<'a> {
@@ -73,19 +72,18 @@ pub fn salvage_proxy(json: &[u8]) -> Result<Decoded, DecodeError> {
     let identity = Identity::salvage(json)?;
     let mut faults = Vec::new();
     let Object { metadata } = or_default(read_with_path(json), &mut faults);
-    let spec: httpproxy::Spec = salvage_spec(json, &SCHEMA, &mut faults);
+    let spec: httpproxy::Spec = salvage_spec(json, Kind::HttpProxy, &mut faults);
     let class = metadata.class(&spec.ingress_class_name);
-    let spec = Packed::new(&spec);
-    let proxy = HttpProxy { revision: identity.revision, class, spec, faults: faults.into() };
+    let (foreign, spec) = (metadata.foreign(), Packed::new(&spec));
+    let proxy =
+        HttpProxy { revision: identity.revision, class, foreign, spec, faults: faults.into() };
     Ok(identity.with(Record::HttpProxy(Arc::new(proxy))))
 }
 
 pub fn salvage_delegation(json: &[u8]) -> Result<Decoded, DecodeError> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<delegation::Spec>);
-
     let identity = Identity::salvage(json)?;
     let mut faults = Vec::new();
-    let spec = salvage_spec(json, &SCHEMA, &mut faults);
+    let spec = salvage_spec(json, Kind::Delegation, &mut faults);
     Ok(identity.with(match faults.into_iter().next() {
         Some(fault) => Record::Malformed(Kind::Delegation, fault),
         None => delegation_record(spec),
@@ -94,11 +92,9 @@ pub fn salvage_delegation(json: &[u8]) -> Result<Decoded, DecodeError> {
 
 /// They are few, so even a sound one takes the slow way.
 pub fn read_extension(json: &[u8]) -> Result<Decoded, DecodeError> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<extension::Spec>);
-
     let identity = Identity::salvage(json)?;
     let mut faults = Vec::new();
-    let spec = salvage_spec(json, &SCHEMA, &mut faults);
+    let spec = salvage_spec(json, Kind::ExtensionService, &mut faults);
     let extension = ExtensionService { revision: identity.revision, spec, faults: faults.into() };
     Ok(identity.with(Record::Extension(Arc::new(extension))))
 }
@@ -106,7 +102,7 @@ pub fn read_extension(json: &[u8]) -> Result<Decoded, DecodeError> {
 /// The specification, less its nulls and the fields that it adds to `faults`.
 fn salvage_spec<Spec: DeserializeOwned + Default>(
     json: &[u8],
-    schema: &Value,
+    kind: Kind,
     faults: &mut Vec<FieldFault>,
 ) -> Spec {
     #[derive(Default, Deserialize)]
@@ -119,7 +115,7 @@ fn salvage_spec<Spec: DeserializeOwned + Default>(
         if spec.is_null() {
             return Err(missing_spec());
         }
-        if !prune(&mut spec, schema, "spec", faults) {
+        if !prune(&mut spec, schemas::of(kind), "spec", faults) {
             return Ok(Spec::default());
         }
         Spec::deserialize(spec).map_err(|error| FieldFault::new("spec", error.to_string()))

@@ -105,6 +105,7 @@ impl<'a> Wire<'a> for Ingress<'a> {
             created: metadata.created()?,
             class: metadata.class(&spec.ingress_class_name),
             annotations: metadata.annotations(""),
+            foreign: metadata.foreign(),
             default_backend: default_backend.transpose()?,
             tls: tls.collect(),
             paths: paths.into(),

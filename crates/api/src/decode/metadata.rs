@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::json::{Map, Text};
 use super::{DecodeError, Decoded};
 use crate::Record;
-use crate::record::{Annotations, FieldFault};
+use crate::record::{Annotations, FieldFault, ForeignAnnotation, ForeignAnnotations};
 
 /// The annotations that some kind keeps start with one of these.
 const ANNOTATION_PREFIXES: [&str; 4] =
@@ -75,7 +75,8 @@ impl Metadata<'_> {
 
     /// The ingress class of an object whose specification names `specified`.
     pub fn class(&self, specified: &str) -> Option<Str> {
-        let find = |wanted: &&str| self.annotations.0.0.iter().find(|(name, _)| **name == **wanted);
+        let find =
+            |wanted: &&str| self.annotations.ours.iter().find(|(name, _)| **name == **wanted);
         // As in Contour, an empty first annotation hides the second but not the specification.
         let annotated = CLASS_ANNOTATIONS.iter().find_map(find);
         let annotated = annotated.and_then(|(_, class)| class.intern_if_set());
@@ -84,18 +85,26 @@ impl Metadata<'_> {
 
     /// The known annotations whose names start with `prefix`.
     pub fn annotations(&self, prefix: &str) -> Annotations {
-        let mut kept: Box<[_]> = (self.annotations.0.0.iter())
+        let mut kept: Box<[_]> = (self.annotations.ours.iter())
             .filter(|(name, _)| name.starts_with(prefix))
             .map(|(name, value)| (name.intern(), value.intern()))
             .collect();
         kept.sort();
         Annotations(kept)
     }
+
+    pub fn foreign(&self) -> ForeignAnnotations {
+        ForeignAnnotations::new(self.annotations.foreign.iter().map(|name| &**name))
+    }
 }
 
 /// Skips the others unread: one of them is often a copy of the whole object.
 #[derive(Default)]
-struct KnownAnnotations<'a>(Vec<(Text<'a>, Text<'a>)>);
+struct KnownAnnotations<'a> {
+    ours: Vec<(Text<'a>, Text<'a>)>,
+    /// The names of those for other controllers.
+    foreign: Vec<Text<'a>>,
+}
 
 impl<'de: 'a, 'a> Deserialize<'de> for KnownAnnotations<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -112,8 +121,11 @@ impl<'de: 'a, 'a> Visitor<'de> for KnownAnnotations<'a> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
         while let Some(name) = entries.next_key::<Text>()? {
-            if ANNOTATION_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
-                self.0.push((name, entries.next_value()?));
+            if ForeignAnnotation::named(&name).is_some() {
+                entries.next_value::<IgnoredAny>()?;
+                self.foreign.push(name);
+            } else if ANNOTATION_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+                self.ours.push((name, entries.next_value()?));
             } else {
                 entries.next_value::<IgnoredAny>()?;
             }

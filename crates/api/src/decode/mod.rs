@@ -11,6 +11,7 @@ mod json;
 mod metadata;
 mod namespace;
 mod prune;
+mod schemas;
 mod secret;
 mod service;
 mod slice;
@@ -20,6 +21,7 @@ use serde::Deserialize;
 
 use self::json::Map;
 use self::metadata::{Identity, Metadata};
+pub use self::schemas::spec_fields;
 use crate::Record;
 use crate::record::FieldFault;
 

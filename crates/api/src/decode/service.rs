@@ -66,6 +66,7 @@ impl<'a> Wire<'a> for Service<'a> {
         Ok(Record::Service(record::Service {
             ports: ports.into(),
             annotations: metadata.annotations(CONTOUR_PREFIX),
+            foreign: metadata.foreign(),
             external_name,
             prefers_near: automatic || !spec.traffic_distribution.is_empty(),
             ipv6_first: spec.ip_families.first().is_some_and(|family| &**family == "IPv6"),

@@ -2,7 +2,7 @@
 
 use isoline_base::{Kind, Revision, Str};
 
-use super::FieldFault;
+use super::{FieldFault, ForeignAnnotations};
 use crate::gateway::{
     BackendTlsSpec, ClassSpec, DefaultScope, GatewaySpec, ListenerSetSpec, ParentRef, Rule,
 };
@@ -56,6 +56,8 @@ pub struct Route {
     pub revision: Revision,
     /// When it was created, in Unix seconds; 0 if unknown.
     pub created: i64,
+    /// Its annotations for other controllers.
+    pub foreign: ForeignAnnotations,
     /// What it asks to attach to.
     pub parent_refs: Box<[ParentRef]>,
     /// Whether it asks for default Gateways too.

@@ -2,6 +2,7 @@
 //!
 //! A change that routing cannot see, such as a new label or status, gives an equal record.
 
+mod foreign;
 mod gateway;
 
 use std::fmt;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use isoline_base::{Hints, Kind, Revision, Str};
 
+pub use self::foreign::{ForeignAnnotation, ForeignAnnotations};
 pub use self::gateway::{
     BackendTlsPolicy, ConfigMap, Gateway, GatewayClass, GatewayParameters, ListenerSet, Namespace,
     Route, Specified,
@@ -98,6 +100,18 @@ impl Record {
         }
     }
 
+    /// Its annotations for other controllers, access rules first.
+    pub fn foreign_annotations(&self) -> impl Iterator<Item = ForeignAnnotation<'_>> {
+        let kept = match self {
+            Self::HttpProxy(it) => Some(&it.foreign),
+            Self::Ingress(it) => Some(&it.foreign),
+            Self::Route(it) => Some(&it.foreign),
+            Self::Service(it) => Some(&it.foreign),
+            _ => None,
+        };
+        kept.into_iter().flat_map(ForeignAnnotations::iter)
+    }
+
     /// The record with `faults` before its own, or [`Self::Malformed`] if it cannot carry any.
     pub fn with_faults(mut self, mut faults: Vec<FieldFault>) -> Self {
         let own = match &mut self {
@@ -164,6 +178,8 @@ pub struct HttpProxy {
     pub revision: Revision,
     /// Its ingress class, from an annotation or else from its specification.
     pub class: Option<Str>,
+    /// Its annotations for other controllers.
+    pub foreign: ForeignAnnotations,
     /// Its specification, less the fields in `faults`.
     pub spec: Packed<httpproxy::Spec>,
     /// The fields that could not be read. Any makes the object invalid.
@@ -206,8 +222,10 @@ pub struct Ingress {
     pub created: i64,
     /// Its ingress class, from an annotation or else from its specification.
     pub class: Option<Str>,
-    /// Those under `projectcontour.io/`, `ingress.kubernetes.io/` and `kubernetes.io/ingress.`.
+    /// Contour's, under `projectcontour.io/`, `ingress.kubernetes.io/` and `kubernetes.io/ingress.`.
     pub annotations: Annotations,
+    /// Its annotations for other controllers.
+    pub foreign: ForeignAnnotations,
     /// Takes the requests that no rule takes.
     pub default_backend: Option<IngressBackend>,
     /// Which hosts have certificates.
@@ -274,6 +292,8 @@ pub struct Service {
     pub ports: Box<[ServicePort]>,
     /// Those under `projectcontour.io/`.
     pub annotations: Annotations,
+    /// Its annotations for other controllers.
+    pub foreign: ForeignAnnotations,
     /// Set if its type is ExternalName.
     pub external_name: Option<Str>,
     /// Whether its first IP family is IPv6.

@@ -17,7 +17,7 @@ mod survey;
 mod tcp;
 
 use isoline_base::Key;
-use isoline_model::{Action, Diagnostic, Reason, Route, Topic};
+use isoline_model::{Action, Contribution, Diagnostic, Reason, Route, Topic};
 
 use self::host::Host;
 pub(crate) use self::includes::include_target;
@@ -25,12 +25,21 @@ pub(crate) use self::root::compile_root;
 pub(crate) use self::scope::{Mode, Scope};
 use self::scope::{Placed, Secure};
 pub(crate) use self::tcp::compile_tcp_included;
+use crate::Compiler;
 use crate::policy::regex::RegexBudget;
 use crate::policy::{self, UNAVAILABLE, ignored, unreadable_fields};
 use crate::store::{Context, Proxy};
-use crate::unit::Outcome;
+use crate::unit::{Outcome, Tier};
 
 const BAD_GATEWAY: u16 = 502;
+
+impl Compiler {
+    /// Whether the routes of `contribution` are an HTTPProxy's `spec.routes`, in their order, and
+    /// not those that it only implies.
+    pub fn has_declared_routes(contribution: &Contribution) -> bool {
+        Tier::Proxy.holds(&contribution.rank)
+    }
+}
 
 pub(crate) fn compile_included(context: &mut Context<'_>, key: &Key, scope: &Scope) -> Outcome {
     let Some(proxy) = includable(context, key) else { return Outcome::default() };

@@ -11,6 +11,7 @@ use isoline_base::{Key, Kind, ObjectRef, Str};
 use isoline_model::{Action, Contribution, Diagnostic, HostTls, Reason, Route, Topic};
 
 use self::annotations::Options;
+use crate::Compiler;
 use crate::policy::host::lower_case;
 use crate::policy::regex::RegexBudget;
 use crate::policy::{UNAVAILABLE, ignored, secret, tls};
@@ -33,6 +34,23 @@ struct Compilation<'a, 'store> {
     options: Options<'a>,
     budget: RegexBudget,
     outcome: Outcome,
+}
+
+impl Compiler {
+    /// For each route that `ingress` gives in `contribution`, an index into its paths. `None` for
+    /// its default backend.
+    pub fn paths_behind(ingress: &Ingress, contribution: &Contribution) -> Option<Vec<usize>> {
+        let is_here = |written: &IngressPath| match written.host.as_str() {
+            "" => contribution.host == EVERY_HOST,
+            host => host.eq_ignore_ascii_case(&contribution.host),
+        };
+        let mut paths = ingress.paths.iter().enumerate().filter(|(_, written)| is_here(written));
+        let indexes = contribution.routes.iter().map_while(|route| {
+            let gives = |written| path::matched(written).is_ok_and(|it| it == route.matches.path);
+            paths.find(|(_, written)| gives(written)).map(|(index, _)| index)
+        });
+        Tier::Ingress.holds(&contribution.rank).then(|| indexes.collect())
+    }
 }
 
 pub(crate) fn compile(context: &mut Context<'_>, key: &Key) -> Outcome {

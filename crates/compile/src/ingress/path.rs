@@ -26,8 +26,8 @@ pub(super) fn compile(
     options: &Options<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Route, Diagnostic> {
-    let text = if written.path.is_empty() { "/" } else { &written.path };
-    let matches = RouteMatch::new(path_match(text, written.path_type)?, Vec::new(), Vec::new());
+    let text = text_of(written);
+    let matches = RouteMatch::new(matched(written)?, Vec::new(), Vec::new());
     let IngressBackend::Service(name, port) = &written.backend else {
         let message = format_args!("path {text:?}: backend.resource names no Service; use one");
         let reason = Reason::ServiceUnresolvedReference;
@@ -59,7 +59,12 @@ pub(super) fn checked(route: Route) -> Route {
     Route { access: Some(Box::new(RouteAccess { authorization, ..Default::default() })), ..route }
 }
 
-fn path_match(text: &str, path_type: PathType) -> Result<PathMatch, Diagnostic> {
+fn text_of(written: &IngressPath) -> &str {
+    if written.path.is_empty() { "/" } else { &written.path }
+}
+
+pub(super) fn matched(written: &IngressPath) -> Result<PathMatch, Diagnostic> {
+    let (text, path_type) = (text_of(written), written.path_type);
     let fault = |why: &dyn Display| {
         let message = format_args!("path {text:?}: {why}");
         Diagnostic::new(Topic::RouteError, Reason::PathMatchConditionsNotValid, message)

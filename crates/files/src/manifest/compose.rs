@@ -1,31 +1,50 @@
 //! Builds values from the YAML parser's events, one object at a time. JSON is YAML too.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput};
 
 use super::node::{Field, Node, Value};
-use super::object::{self, Items};
-use super::{ParseError, Parsed, Reason, scalar};
+use super::split::Document;
+use super::{ParseError, Reason, scalar};
 
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_EXPANSION: usize = 100;
+/// Without this, a large document could grow to gigabytes.
+pub const MAX_ALIASED: usize = 64 << 20;
 /// What a value counts for besides its text, about as many bytes as it takes to write one.
 const VALUE_SIZE: usize = 4;
 
-/// Adds the objects in `text`, which follows `lines_before` lines, to `parsed`.
-pub fn read(text: &str, lines_before: usize, parsed: &mut Parsed) -> Result<(), ParseError> {
+/// Takes values, each with the offset at which it ends.
+pub trait Consumer<'a> {
+    /// One of the root's `items`. They come singly, since a list can be of any length.
+    fn item(&mut self, item: Node<'a>, end: usize);
+
+    /// The root, after its items.
+    fn root(&mut self, root: Node<'a>, end: usize) -> Result<(), ParseError>;
+}
+
+/// Passes the values in `document` to `consumer`.
+pub fn read<'a>(
+    document: &Document<'a>,
+    consumer: &mut dyn Consumer<'a>,
+) -> Result<(), ParseError> {
+    let &Document { text, lines_before, bytes_before } = document;
     let options = granit_parser::options! { emit_comments: false };
     let mut composer = Composer {
         events: Parser::new_from_str_with_options(text, options),
         lines_before,
+        bytes_before,
         line: lines_before + 1,
+        span: bytes_before..bytes_before,
         anchors: HashMap::new(),
         size: 0,
         max_size: text.len().saturating_mul(MAX_EXPANSION),
+        aliased: 0,
         deepest: 0,
-        items: None,
+        consumer,
     };
     loop {
         match composer.next()? {
@@ -33,7 +52,7 @@ pub fn read(text: &str, lines_before: usize, parsed: &mut Parsed) -> Result<(), 
             Event::DocumentStart { .. } => {
                 let event = composer.next()?;
                 let root = composer.node(event, 0)?;
-                object::read_document(&root, composer.items.take(), parsed)?;
+                composer.consumer.root(root, composer.span.end)?;
             }
             _ => {}
         }
@@ -46,26 +65,32 @@ struct Anchored<'a> {
     height: usize,
 }
 
-struct Composer<'a> {
+struct Composer<'c, 'a> {
     events: Parser<'a, StrInput<'a>>,
     lines_before: usize,
+    bytes_before: usize,
     /// The line of the latest event.
     line: usize,
+    /// Its bytes in the manifest.
+    span: Range<usize>,
     anchors: HashMap<usize, Anchored<'a>>,
     /// The size of the values so far, with aliases expanded.
     size: usize,
     max_size: usize,
+    /// The part of `size` that aliases have added.
+    aliased: usize,
     /// The greatest depth within the node being built, with aliases expanded.
     deepest: usize,
-    /// The root's `items`, which become records one by one since a list can be of any length.
-    items: Option<Items<'a>>,
+    consumer: &'c mut dyn Consumer<'a>,
 }
 
-impl<'a> Composer<'a> {
+impl<'a> Composer<'_, 'a> {
     fn next(&mut self) -> Result<Event<'a>, ParseError> {
         match self.events.next_event() {
             Some(Ok((event, span))) => {
                 self.line = self.lines_before + span.start.line();
+                let [start, end] = [span.start, span.end].map(|it| it.byte_offset().unwrap_or(0));
+                self.span = self.bytes_before + start..self.bytes_before + end;
                 Ok(event)
             }
             Some(Err(error)) => {
@@ -85,7 +110,7 @@ impl<'a> Composer<'a> {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
             Err(Reason::TooDeep.at(self.line))
-        } else if self.size > self.max_size {
+        } else if self.size > self.max_size || self.aliased > MAX_ALIASED {
             Err(Reason::TooManyAliases.at(self.line))
         } else {
             Ok(())
@@ -94,7 +119,8 @@ impl<'a> Composer<'a> {
 
     /// The node that starts with `event`.
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Node<'a>, ParseError> {
-        let (line, anchor, size_before) = (self.line, event.anchor_id(), self.size);
+        let (line, offset) = (self.line, self.span.start);
+        let (anchor, size_before) = (event.anchor_id(), self.size);
         let deepest_before = std::mem::take(&mut self.deepest);
         self.count(VALUE_SIZE, depth)?;
         let value = match event {
@@ -105,7 +131,7 @@ impl<'a> Composer<'a> {
             }
             Event::SequenceStart { .. } => {
                 let mut items = Vec::new();
-                self.each_item(depth, |item| items.push(item))?;
+                self.each_item(depth, |_, item| items.push(item))?;
                 Value::List(items.into())
             }
             Event::MappingStart { .. } => Value::Map(self.fields(depth)?.into()),
@@ -114,12 +140,13 @@ impl<'a> Composer<'a> {
                     return Err(self.syntax("the alias refers to a value that contains it"));
                 };
                 let value = node.value.clone();
+                self.aliased += size;
                 self.count(*size, depth + height)?;
                 value
             }
             _ => return Err(self.syntax("expected a value")),
         };
-        let node = Node { line, value };
+        let node = Node { line, offset, value };
         if let Some(anchor) = anchor {
             let (size, height) = (self.size - size_before, self.deepest - depth);
             self.anchors.insert(anchor, Anchored { node: node.clone(), size, height });
@@ -131,12 +158,15 @@ impl<'a> Composer<'a> {
     fn each_item(
         &mut self,
         depth: usize,
-        mut take: impl FnMut(Node<'a>),
+        mut take: impl FnMut(&mut Self, Node<'a>),
     ) -> Result<(), ParseError> {
         loop {
             match self.next()? {
                 Event::SequenceEnd { .. } => return Ok(()),
-                event => take(self.node(event, depth + 1)?),
+                event => {
+                    let item = self.node(event, depth + 1)?;
+                    take(self, item);
+                }
             }
         }
     }
@@ -150,23 +180,21 @@ impl<'a> Composer<'a> {
             if matches!(event, Event::MappingEnd { .. }) {
                 break;
             }
-            let line = self.line;
+            let (line, offset) = (self.line, self.span.start);
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = self.key(event, depth)?;
             let event = self.next()?;
             let is_list = matches!(event, Event::SequenceStart { anchor_id: 0, .. });
             let value = if depth == 0 && key == "items" && is_list {
-                let mut items = Items::default();
-                self.each_item(depth + 1, |item| items.push(item))?;
-                self.items = Some(items);
+                self.each_item(depth + 1, |it, item| it.consumer.item(item, it.span.end))?;
                 Value::Null
             } else {
                 self.node(event, depth + 1)?.value
             };
             if merges {
-                merge(&Node { line, value }, &mut merged)?;
+                merge(&Node { line, offset, value }, &mut merged)?;
             } else {
-                fields.push((key, Node { line, value }));
+                fields.push((key, Node { line, offset, value }));
             }
         }
         fields.sort_by(|a, b| a.0.cmp(&b.0));

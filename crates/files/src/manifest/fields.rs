@@ -135,17 +135,32 @@ const CONFIG_MAP: Shape = Shape {
     branches: &[("metadata", METADATA)],
 };
 
-/// The paths of the fields that an object of `kind` does not have.
-pub fn unknown(kind: Kind, object: &Node) -> Vec<String> {
-    let shape = match kind {
+fn shape_of(kind: Kind) -> &'static Shape {
+    match kind {
         Kind::Ingress => &INGRESS,
         Kind::Service => &SERVICE,
         Kind::EndpointSlice => &SLICE,
         Kind::Secret => &SECRET,
         Kind::ConfigMap => &CONFIG_MAP,
         _ => &CUSTOM,
+    }
+}
+
+/// The fields that an object of `kind` may have at `path`, which is empty for the object itself.
+pub fn known_fields(kind: Kind, path: &str) -> Vec<&'static str> {
+    let shape = path.split_terminator('.').try_fold(shape_of(kind), |shape, step| {
+        let name = step.split('[').next()?;
+        shape.branches.iter().find(|(known, _)| *known == name).map(|(_, shape)| shape)
+    });
+    let Some(Shape { leaves, branches }) = shape else {
+        return isoline_api::spec_fields(kind, path);
     };
-    unknown_within(object, shape)
+    leaves.iter().chain(branches.iter().map(|(name, _)| name)).copied().collect()
+}
+
+/// The paths of the fields that an object of `kind` does not have.
+pub fn unknown(kind: Kind, object: &Node) -> Vec<String> {
+    unknown_within(object, shape_of(kind))
         .into_iter()
         .map(|path| path.trim_start_matches('.').into())
         .collect()

@@ -41,7 +41,7 @@ impl<'a> DeserializeSeed<'a> for Seed<'_, 'a> {
         if self.depth > MAX_DEPTH {
             return Err(Error::custom("too deep"));
         }
-        Ok(Node { line: 0, value: input.deserialize_any(self)? })
+        Ok(Node { line: 0, offset: 0, value: input.deserialize_any(self)? })
     }
 }
 
@@ -119,7 +119,7 @@ mod tests {
         let pair = format!("[{SERVICE}, {}]", SERVICE.replace("80", "81"));
         for text in [SERVICE.into(), format!("---\n{SERVICE}\n"), list(&pair), list("null")] {
             let mut expected = crate::parse(text.as_bytes()).unwrap();
-            expected.objects.iter_mut().for_each(|object| object.line = 0);
+            expected.objects.iter_mut().for_each(|object| (object.line, object.offset) = (0, 0));
             assert_eq!(read(&text), Some(expected), "{text}");
         }
     }

@@ -6,14 +6,19 @@ mod json;
 mod names;
 mod node;
 mod object;
+mod outline;
 mod scalar;
 mod split;
 
 use std::fmt;
 
+use isoline_api::record::FieldFault;
 use isoline_api::{DecodeError, Record};
 use isoline_base::Key;
 
+pub use self::fields::known_fields;
+pub use self::outline::{Field, Outline, outlines};
+pub use self::split::document_ranges;
 pub(crate) use self::split::{documents, text};
 
 /// What a manifest holds.
@@ -34,6 +39,15 @@ pub struct Object {
     pub record: Record,
     /// Where it starts, from 1.
     pub line: usize,
+    /// The same place, in bytes from the start of the text.
+    pub offset: usize,
+    /// False if its namespace is only the default.
+    pub names_namespace: bool,
+    /// The paths of its unknown fields that do no harm.
+    pub ignored: Vec<String>,
+    /// If faults make its record [`Record::Malformed`]: the record that it would have had, and all
+    /// those faults.
+    pub salvaged: Option<Box<(Record, Vec<FieldFault>)>>,
     /// A hash of its kind and all its fields, however they are laid out.
     pub(crate) digest: u64,
 }
@@ -45,6 +59,8 @@ pub struct Warning {
     pub line: usize,
     /// What it is.
     pub message: String,
+    /// Whether it only repeats what an [`Object`] holds.
+    pub is_of_object: bool,
 }
 
 impl fmt::Display for Warning {
@@ -79,7 +95,11 @@ pub enum Reason {
     #[error("values are nested more than {} deep", compose::MAX_DEPTH)]
     TooDeep,
     /// Its aliases expand past the limit.
-    #[error("aliases make the document more than {} times as large", compose::MAX_EXPANSION)]
+    #[error(
+        "aliases make the document more than {} times as large, or add more than {} MiB to it",
+        compose::MAX_EXPANSION,
+        compose::MAX_ALIASED >> 20
+    )]
     TooManyAliases,
     /// A document, or an item of a list, does not say what it is.
     #[error("expected a Kubernetes object, with `apiVersion`, `kind` and `metadata`")]
@@ -103,11 +123,7 @@ impl Reason {
 
 /// Reads a manifest: YAML documents or JSON values, each an object or a list of objects.
 pub fn parse(bytes: &[u8]) -> Result<Parsed, ParseError> {
-    parse_text(&text(bytes)?)
-}
-
-pub(crate) fn parse_text(text: &str) -> Result<Parsed, ParseError> {
     let mut parsed = Parsed::default();
-    documents(text).try_for_each(|document| document.parse(&mut parsed))?;
+    documents(&text(bytes)?).try_for_each(|document| document.parse(&mut parsed))?;
     Ok(parsed)
 }

@@ -11,6 +11,8 @@ pub type Field<'a> = (Cow<'a, str>, Node<'a>);
 pub struct Node<'a> {
     /// For a field, the line of its key.
     pub line: usize,
+    /// The same place, in bytes from the start of the manifest.
+    pub offset: usize,
     pub value: Value<'a>,
 }
 
@@ -54,7 +56,7 @@ impl<'a> Node<'a> {
     pub fn filter_fields(&self, keep: impl Fn(&str, &Self) -> Option<Self>) -> Self {
         let Value::Map(fields) = &self.value else { return self.clone() };
         let kept = fields.iter().filter_map(|(key, field)| Some((key.clone(), keep(key, field)?)));
-        Self { line: self.line, value: Value::Map(kept.collect()) }
+        Self { value: Value::Map(kept.collect()), ..*self }
     }
 
     /// The line of the field at a path such as `spec.ports[0].name`, or of the nearest around it.

@@ -1,9 +1,10 @@
 //! Decides what a document is, and checks what the API server would have checked on the way in.
 
 use isoline_api::record::FieldFault;
-use isoline_api::{decode, group_versions};
+use isoline_api::{Record, decode, group_versions};
 use isoline_base::{Kind, ObjectRef};
 
+use super::compose::Consumer;
 use super::node::{Node, Value};
 use super::{Object, ParseError, Parsed, Reason, Warning, fields, names};
 
@@ -23,6 +24,28 @@ impl<'a> Items<'a> {
         } else if self.error.is_none() {
             self.error = read_document(&item, None, &mut self.parsed).err();
         }
+    }
+}
+
+/// Makes objects of values.
+pub struct Reader<'p, 'a> {
+    parsed: &'p mut Parsed,
+    items: Option<Items<'a>>,
+}
+
+impl<'p> Reader<'p, '_> {
+    pub fn new(parsed: &'p mut Parsed) -> Self {
+        Self { parsed, items: None }
+    }
+}
+
+impl<'a> Consumer<'a> for Reader<'_, 'a> {
+    fn item(&mut self, item: Node<'a>, _end: usize) {
+        self.items.get_or_insert_default().push(item);
+    }
+
+    fn root(&mut self, root: Node<'a>, _end: usize) -> Result<(), ParseError> {
+        read_document(&root, self.items.take(), self.parsed)
     }
 }
 
@@ -71,7 +94,11 @@ fn read_object(
     let kind = match known {
         None if names::is_unserved(version, kind) => {
             let message = format!("Isoline does not serve the kind {kind}; it is ignored");
-            parsed.warnings.push(Warning { line: node.line_of("kind"), message });
+            parsed.warnings.push(Warning {
+                line: node.line_of("kind"),
+                message,
+                is_of_object: false,
+            });
             return Ok(());
         }
         _ if names::is_foreign(version, known) => return Ok(()),
@@ -114,10 +141,10 @@ fn read_known(
     let name = ObjectRef::new(kind, decoded.key);
     let mut warn = |line, problem: String| {
         let message = format!("{name}: {problem}").replace(char::is_control, "\u{fffd}");
-        parsed.warnings.push(Warning { line, message });
+        parsed.warnings.push(Warning { line, message, is_of_object: true });
     };
 
-    let mut faults = Vec::new();
+    let (mut faults, mut ignored) = (Vec::new(), Vec::new());
     let versions = group_versions(kind);
     if !versions.contains(&version) {
         faults.push(FieldFault::new("apiVersion", format!("must be {}", versions.join(" or "))));
@@ -129,14 +156,25 @@ fn read_known(
             faults.push(FieldFault::new(path, "unknown field"));
         } else {
             warn(node.line_of(&path), format!("{path}: unknown field, ignored"));
+            ignored.push(path);
         }
     }
+    let salvaged = (!faults.is_empty()).then(|| Box::new((decoded.record.clone(), faults.clone())));
     let record = decoded.record.with_faults(faults);
     for fault in record.faults() {
         warn(node.line_of(&fault.path), fault.to_string());
     }
     let digest = xxhash_rust::xxh3::xxh3_64_with_seed(&json, kind as u64);
     let digest = xxhash_rust::xxh3::xxh3_64_with_seed(version.as_bytes(), digest);
-    parsed.objects.push(Object { key: name.key, record, line: node.line, digest });
+    parsed.objects.push(Object {
+        key: name.key,
+        line: node.line,
+        offset: node.offset,
+        names_namespace: node.get("metadata").and_then(|it| it.text("namespace")).is_some(),
+        ignored,
+        salvaged: salvaged.filter(|_| matches!(record, Record::Malformed(..))),
+        record,
+        digest,
+    });
     Ok(())
 }

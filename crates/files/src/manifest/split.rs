@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::iter;
+use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
+use super::object::Reader;
 use super::{ParseError, Parsed, Reason, compose, json};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -44,11 +46,17 @@ fn line_breaks(bytes: &[u8]) -> usize {
 
 /// A stretch of a manifest that means the same wherever it stands.
 pub struct Document<'a> {
-    text: &'a str,
-    lines_before: usize,
+    pub(super) text: &'a str,
+    pub(super) lines_before: usize,
+    pub(super) bytes_before: usize,
 }
 
 impl Document<'_> {
+    /// Its bytes in the manifest.
+    pub fn range(&self) -> Range<usize> {
+        self.bytes_before..self.bytes_before + self.text.len()
+    }
+
     pub fn digest(&self) -> u64 {
         xxhash_rust::xxh3::xxh3_64(self.text.as_bytes())
     }
@@ -63,7 +71,10 @@ impl Document<'_> {
 
     /// Adds what it holds to `parsed`.
     pub fn parse(&self, parsed: &mut Parsed) -> Result<(), ParseError> {
-        compose::read(self.text, self.lines_before, parsed).map_err(|error| {
+        compose::read(self, &mut Reader::new(parsed)).map_err(|error| {
+            if matches!(error.reason, Reason::TooDeep | Reason::TooManyAliases) {
+                return error;
+            }
             let index = error.line.saturating_sub(self.lines_before + 1);
             let cause = self.text.lines().nth(index).and_then(likely_cause);
             cause.map_or(error.clone(), |cause| Reason::Syntax(cause.into()).at(error.line))
@@ -80,6 +91,12 @@ fn likely_cause(line: &str) -> Option<&'static str> {
         Some("JSON has no comments, and YAML's start with `#`")
     } else if start.starts_with("```") {
         Some("this is a Markdown fence; remove it")
+    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
+        Some("this is the mark of a merge conflict; resolve it")
+    } else if start.starts_with("{{") || start.contains(": {{") {
+        Some("this is a template, yet to be filled in; render it first, as with `helm template`")
+    } else if line[..line.len() - start.len()].contains('\t') && !start.starts_with('"') {
+        Some("the line is indented with a tab; YAML takes only spaces")
     } else {
         None
     }
@@ -95,12 +112,18 @@ pub fn documents(text: &str) -> impl Iterator<Item = Document<'_>> {
         if rest.is_empty() {
             return None;
         }
+        let bytes_before = text.len() - rest.len();
         let text;
         (text, rest) = rest.split_at(json_length(rest).unwrap_or_else(|| yaml_length(rest)));
-        let document = Document { text, lines_before };
+        let document = Document { text, lines_before, bytes_before };
         lines_before += line_breaks(text.as_bytes());
         Some(document)
     })
+}
+
+/// The bytes of each document of `text`, in order.
+pub fn document_ranges(text: &str) -> Vec<Range<usize>> {
+    documents(text).map(|document| document.range()).collect()
 }
 
 /// The length of the JSON object that starts `text`, if it does. YAML would want `---` after it.

@@ -1,5 +1,7 @@
 //! Where a source's events enter: endpoints are published at once, and the rest is queued.
 
+mod foreign;
+
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -23,6 +25,7 @@ impl Sink for Intake {
         let arrived = Instant::now();
         events.iter_mut().for_each(|event| self.screen(event));
         self.lane.apply(&events, arrived);
+        foreign::note(&events);
         events.retain(|event| {
             let kind = match event {
                 Event::Apply(key, Record::Malformed(kind, fault)) => {

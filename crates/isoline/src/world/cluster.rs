@@ -51,7 +51,7 @@ pub async fn read(
                 Record::Secret(secret) => secret_bytes += secret.size(),
                 _ => {}
             }
-            world.take(object.key, object.record, Source::Cluster(json), witness);
+            world.take(object.key, object.record, Source::Cluster(json), None, witness);
             if secret_bytes >= MOST_SECRET_BYTES {
                 secret_bytes = 0;
                 wanted.extend(world.settle());
@@ -86,7 +86,7 @@ async fn fetch(
         return Ok(());
     };
     // It may have changed since it was listed, and the answer counts only if it is the latest.
-    world.take(key.clone(), object.record.clone(), Source::Cluster(&json), witness);
+    world.take(key.clone(), object.record.clone(), Source::Cluster(&json), None, witness);
     if let Record::Secret(secret) = object.record {
         world.compiler.apply(Event::Fetched(key, secret));
     }

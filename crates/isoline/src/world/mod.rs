@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use isoline_api::record::Secret;
 use isoline_api::{Event, Record};
-use isoline_base::{Key, Kind, ObjectRef};
+use isoline_base::{Key, Kind, ObjectRef, Str};
 use isoline_compile::{Compiler, EndpointIndex};
 use isoline_config::Config;
-use isoline_files::{FileError, Warning};
+use isoline_files::{FileError, Object, Warning};
 use isoline_model::{Contribution, Fleet, GatewayId, GatewayPolicy, Verdict};
 
 pub use self::flags::Flags;
@@ -36,12 +37,24 @@ pub struct World {
     pub verdicts: BTreeMap<ObjectRef, Verdict>,
     /// The files that were read, in order. None for a cluster.
     pub files: Vec<File>,
+    /// What could not be read of them, each with an index into [`Self::files`]. Empty unless the
+    /// reading was [lenient](Options::lenient).
+    pub broken: Vec<(usize, FileError)>,
     /// Where each object in those files is. Of two definitions, the one that counts.
     pub places: BTreeMap<ObjectRef, Place>,
     /// The API server's URL, for a cluster.
     pub server: Option<String>,
     /// The kinds that may not be listed, and count as having no objects.
     pub denied: Vec<Kind>,
+}
+
+/// How manifests are read.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Whether to do without what cannot be read, instead of failing.
+    pub lenient: bool,
+    /// The namespace of objects that name none, in place of `default`.
+    pub namespace: Option<Str>,
 }
 
 /// A manifest.
@@ -74,6 +87,8 @@ pub struct Sighting<'a> {
     pub is_admitted: bool,
     /// Where it was found.
     pub source: Source<'a>,
+    /// What else its manifest says of it, if it was found in one.
+    pub written: Option<&'a Object>,
 }
 
 /// Where an object was found.
@@ -96,7 +111,7 @@ pub enum Error {
     Object(Key, #[source] isoline_kube::ReadError),
     /// These files are broken. There is at least one.
     #[error("{}", files::describe(.0))]
-    Files(Vec<(File, FileError)>),
+    Files(Vec<(PathBuf, FileError)>),
     /// The cluster is out of reach.
     #[error(transparent)]
     Cluster(#[from] isoline_kube::VisitError),
@@ -113,6 +128,15 @@ impl World {
         config: Config,
         witness: &mut (dyn FnMut(Sighting<'_>) + Send),
     ) -> Result<Self, Error> {
+        Self::read_with(config, &Options::default(), witness).await
+    }
+
+    /// As [`Self::read`], with a say in how manifests are read.
+    pub async fn read_with(
+        config: Config,
+        options: &Options,
+        witness: &mut (dyn FnMut(Sighting<'_>) + Send),
+    ) -> Result<Self, Error> {
         let mut world = Self {
             compiler: Compiler::new(config.compile.clone()),
             endpoints: EndpointIndex::new(&config.compile),
@@ -122,13 +146,14 @@ impl World {
             fleets: BTreeMap::new(),
             verdicts: BTreeMap::new(),
             files: Vec::new(),
+            broken: Vec::new(),
             places: BTreeMap::new(),
             server: None,
             denied: Vec::new(),
         };
         match world.config.from.is_empty() {
             true => cluster::read(&mut world, witness).await?,
-            false => files::read(&mut world, witness)?,
+            false => files::read(&mut world, options, witness)?,
         }
         Ok(world)
     }
@@ -139,15 +164,41 @@ impl World {
         Some(format!("{}:{line}", self.files[*file].path.display()))
     }
 
+    /// Compiles as if `records` had been read too, and returns the objects that were judged anew.
+    /// `secret` gives again those Secrets that had been of no use so far.
+    pub fn suppose(
+        &mut self,
+        records: impl IntoIterator<Item = (Key, Record)>,
+        secret: impl Fn(&Key) -> Option<Secret>,
+    ) -> Vec<ObjectRef> {
+        records
+            .into_iter()
+            .for_each(|(key, record)| self.compiler.apply(Event::Apply(key, record)));
+        let mut judged = Vec::new();
+        loop {
+            let wanted = self.settle_noting(|object| judged.push(object.clone()));
+            if wanted.is_empty() {
+                return judged;
+            }
+            for key in wanted {
+                self.compiler.apply(match secret(&key) {
+                    Some(secret) => Event::Fetched(key, secret),
+                    None => Event::Delete(ObjectRef::new(Kind::Secret, key)),
+                });
+            }
+        }
+    }
+
     fn take(
         &mut self,
         key: Key,
         record: Record,
         source: Source<'_>,
+        written: Option<&Object>,
         witness: &mut dyn FnMut(Sighting<'_>),
     ) {
         let (kind, is_admitted) = (record.kind(), self.config.compile.admits(&key, &record));
-        witness(Sighting { key: &key, record: &record, is_admitted, source });
+        witness(Sighting { key: &key, record: &record, is_admitted, source, written });
         let event = match is_admitted {
             true => Event::Apply(key, record),
             // It overrides any earlier definition.
@@ -161,6 +212,10 @@ impl World {
 
     /// Compiles, and returns the Secrets that the compiler wants again.
     fn settle(&mut self) -> Vec<Key> {
+        self.settle_noting(|_| {})
+    }
+
+    fn settle_noting(&mut self, mut judged: impl FnMut(&ObjectRef)) -> Vec<Key> {
         let output = self.compiler.settle();
         if !output.delta.removed.is_empty() {
             let gone: hashbrown::HashSet<_> =
@@ -173,6 +228,7 @@ impl World {
             set(&mut self.fleets, id, fleet);
         }
         for report in output.reports {
+            judged(&report.object);
             set(&mut self.verdicts, report.object, report.verdict);
         }
         output.fetch

@@ -7,7 +7,6 @@ mod conform;
 mod formats;
 mod listeners;
 mod rules;
-mod schemas;
 
 use std::sync::Arc;
 
@@ -18,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::json::{Map, read_with_path};
 use super::metadata::{Identity, Metadata};
-use super::{DecodeError, Decoded};
+use super::{DecodeError, Decoded, schemas};
 use crate::gateway::{AltNameType, BackendTlsSpec, GatewaySpec, ListenerSetSpec, RouteSpec};
 use crate::record::{FieldFault, Gateway, Route, Specified};
 use crate::{Packed, Record};
@@ -166,13 +165,14 @@ pub fn route(mut reading: Reading<'_>) -> Record {
         rules::rename_grpc_methods(&mut reading.spec);
     }
     let spec: RouteSpec = reading.typed();
-    let Reading { kind, revision, created, mut faults, .. } = reading;
+    let Reading { kind, metadata, revision, created, mut faults, .. } = reading;
     let rules = rules::with_defaults(kind, spec.rules);
     rules::check(&rules, &mut faults);
     Record::Route(Arc::new(Route {
         kind,
         revision,
         created,
+        foreign: metadata.foreign(),
         parent_refs: spec.parent_refs,
         use_default_gateways: spec.use_default_gateways,
         hostnames: spec.hostnames,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::gateway::{
     BackendTlsSpec, ClassSpec, GatewaySpec, GrantSpec, ListenerSetSpec, RouteSpec,
 };
-use crate::{parameters, schema};
+use crate::{delegation, extension, httpproxy, parameters, schema};
 
 const FILTERS: [&str; 2] = ["rules.filters", "rules.backendRefs.filters"];
 
@@ -25,8 +25,24 @@ pub fn of(kind: Kind) -> &'static Value {
     })
 }
 
+/// The fields that a custom resource of `kind` may have at a path such as `spec.routes[0]`.
+pub fn spec_fields(kind: Kind, path: &str) -> Vec<&'static str> {
+    let mut steps = path.split('.').map(|step| step.split('[').next().unwrap_or(step));
+    if steps.next() != Some("spec") {
+        return Vec::new();
+    }
+    let object = steps.fold(of(kind), |schema, name| {
+        let field = &schema["properties"][name];
+        field.get("items").unwrap_or(field)
+    });
+    object["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect()
+}
+
 fn make(kind: Kind) -> Value {
     match kind {
+        Kind::HttpProxy => schema::of::<httpproxy::Spec>(),
+        Kind::Delegation => schema::of::<delegation::Spec>(),
+        Kind::ExtensionService => schema::of::<extension::Spec>(),
         Kind::GatewayClass => schema::of::<ClassSpec>(),
         Kind::Gateway => {
             without(schema::of::<GatewaySpec>(), "infrastructure.parametersRef", &["namespace"])
@@ -42,7 +58,9 @@ fn make(kind: Kind) -> Value {
         Kind::HttpRoute => without(requests(), "rules.matches", &["grpcMethod"]),
         Kind::GrpcRoute => calls(),
         Kind::TlsRoute => connections(),
-        _ => without(connections(), "", &["hostnames"]),
+        Kind::TcpRoute | Kind::UdpRoute => without(connections(), "", &["hostnames"]),
+        // Built-in kinds are read without one.
+        _ => Value::Null,
     }
 }
 
