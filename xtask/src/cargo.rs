@@ -26,6 +26,11 @@ pub fn build(package: &str, profile: &str) -> Result<PathBuf> {
     build_program(package, &["--package", package, "--profile", profile])
 }
 
+/// Builds `isoline` as it is shipped: from exactly the dependencies in `Cargo.lock`.
+pub fn build_release() -> Result<PathBuf> {
+    build_program("isoline", &["--package", "isoline", "--release", "--locked"])
+}
+
 /// Builds a program from the very dependencies that `cargo xtask test` compiles. Cargo turns on
 /// the features that tests ask for only if it builds a test, so this names a small one.
 pub fn build_as_for_tests(program: &str) -> Result<PathBuf> {

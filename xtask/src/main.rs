@@ -1,7 +1,8 @@
-//! Project commands: demo, test, conformance, bench and parity.
+//! Project commands: demo, test, conformance, bench, parity and dist.
 
 mod cargo;
 mod demo;
+mod dist;
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -21,7 +22,9 @@ Commands:
   bench [ARGS]    Measure the release binary; `bench --help` lists the ARGS
   parity --contour PATH [ARGS]
                   Compare with a Contour binary, and migrate from it and back under traffic
-  install         Only install Envoy, etcd, kube-apiserver and Gateway API's CRDs
+  dist [--isoline BINARY] [--out FOLDER]
+                  Write the release archive and the packaged chart to target/dist
+  install         Only install Envoy, etcd, kube-apiserver, Gateway API's CRDs, Helm and promtool
 
 Each command installs what it lacks into .tools; see docs/testing.md.";
 
@@ -43,13 +46,26 @@ fn run(arguments: &[String]) -> Result<()> {
         "conformance" => conformance(rest),
         "bench" => bench(rest),
         "parity" => parity(rest),
-        "install" if rest.is_empty() => install(),
+        "dist" => dist::run(rest),
+        "install" if rest.is_empty() => install_for_tests(),
         "help" | "--help" | "-h" => {
             println!("{USAGE}");
             Ok(())
         }
         _ => bail!("unknown command `{}`\n\n{USAGE}", arguments.join(" ")),
     }
+}
+
+/// Each flag with its value, whether written as `--flag value` or `--flag=value`.
+fn flags(arguments: &[String]) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let mut words = arguments.iter().map(String::as_str);
+    std::iter::from_fn(move || {
+        let word = words.next()?;
+        Some(match word.split_once('=') {
+            Some((flag, value)) => (flag, Some(value)),
+            None => (word, words.next()),
+        })
+    })
 }
 
 fn install() -> Result<()> {
@@ -61,8 +77,17 @@ fn install() -> Result<()> {
     isoline_tools::install_gateway_crds()
 }
 
-fn test(arguments: &[String]) -> Result<()> {
+fn install_for_tests() -> Result<()> {
     install()?;
+    // Only the chart's tests need these, and they name the remedy when they fail.
+    if let Err(error) = isoline_tools::install_chart_tools() {
+        eprintln!("warning: {error:#}");
+    }
+    Ok(())
+}
+
+fn test(arguments: &[String]) -> Result<()> {
+    install_for_tests()?;
     let names_package = |a: &String| a.starts_with("-p") || a.starts_with("--package");
     let mut command = cargo::command("test");
     if !arguments.iter().take_while(|a| *a != "--").any(names_package) {

@@ -34,12 +34,17 @@ impl Api {
 
     /// Creates or updates one object by server-side apply, and returns it as stored.
     pub async fn apply(&mut self, object: &Value) -> Result<Value> {
-        let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
-        let api_version = text("/apiVersion").context("an object has no apiVersion")?;
-        let kind = text("/kind").context("an object has no kind")?;
-        let name = text("/metadata/name").context("an object has no name")?;
-        let namespace = text("/metadata/namespace").unwrap_or("default");
-        self.apply_text(&object_path(api_version, kind, namespace, name), object.to_string()).await
+        self.apply_text(&path_for(object)?, object.to_string()).await
+    }
+
+    /// Tries [`apply`](Self::apply) without storing anything, and returns the server's warnings.
+    pub async fn dry_run(&mut self, object: &Value) -> Result<Vec<String>> {
+        let path = path_for(object)?;
+        let target = format!("{path}?fieldManager=lab&force=true&dryRun=All&fieldValidation=Strict");
+        let response = self.send("PATCH", &target, "apply-patch+yaml", object.to_string().into());
+        let response = response.await?.ok().with_context(|| format!("cannot apply {path}"))?;
+        let warnings = response.headers.get_all("warning").iter();
+        Ok(warnings.map(|it| String::from_utf8_lossy(it.as_bytes()).into()).collect())
     }
 
     pub(super) async fn apply_text(&mut self, path: &str, yaml: String) -> Result<Value> {
@@ -69,12 +74,21 @@ impl Api {
     }
 }
 
+fn path_for(object: &Value) -> Result<String> {
+    let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
+    let api_version = text("/apiVersion").context("an object has no apiVersion")?;
+    let kind = text("/kind").context("an object has no kind")?;
+    let name = text("/metadata/name").context("an object has no name")?;
+    Ok(object_path(api_version, kind, text("/metadata/namespace").unwrap_or("default"), name))
+}
+
 pub(super) fn path_of(kind: &str, id: &str) -> Result<String> {
     let (given_version, kind) = kind.rsplit_once('/').unwrap_or(("", kind));
     let api_version = match kind {
         _ if !given_version.is_empty() => given_version,
         "ConfigMap" | "Event" | "Namespace" | "Node" | "Pod" | "Secret" | "Service" => "v1",
         "ServiceAccount" => "v1",
+        "CronJob" | "Job" => "batch/v1",
         "DaemonSet" | "Deployment" => "apps/v1",
         "BackendTLSPolicy" | "GRPCRoute" | "Gateway" | "GatewayClass" | "HTTPRoute"
         | "ListenerSet" | "TCPRoute" | "TLSRoute" | "UDPRoute" => "gateway.networking.k8s.io/v1",

@@ -103,7 +103,7 @@ impl Cluster {
     /// A CRD is usable when this returns.
     pub async fn apply(&self, yaml: &str) -> Result<()> {
         let mut api = self.api(User::Admin);
-        for object in serde_saphyr::from_multiple::<Value>(yaml)? {
+        for object in Self::objects(yaml)? {
             let stored = api.apply(&object).await?;
             if stored["kind"] == "CustomResourceDefinition" {
                 await_served(&mut api, &stored).await?;
@@ -167,6 +167,11 @@ impl Cluster {
     /// Changes an object's status with a JSON merge patch, such as `{"status": {...}}`.
     pub async fn patch_status(&self, kind: &str, id: &str, patch: &Value) -> Result<Value> {
         self.admin("PATCH", &(Self::path(kind, id)? + "/status"), patch.to_string()).await
+    }
+
+    /// The objects in multi-document YAML.
+    pub fn objects(yaml: &str) -> Result<Vec<Value>> {
+        Ok(serde_saphyr::from_multiple(yaml)?)
     }
 
     /// The URL path of an object.

@@ -54,7 +54,9 @@ impl Container {
         let given = items(&spec["command"]).iter().chain(items(&spec["args"]));
         words.extend(given.map(|word| expand(text(word), &variables)));
 
-        let mut root = Root::create(&site.root, text(&sources.pod["metadata"]["namespace"]))?;
+        let namespace = text(&sources.pod["metadata"]["namespace"]);
+        let read_only = spec["securityContext"]["readOnlyRootFilesystem"] == true;
+        let mut root = Root::create(&site.root, namespace, read_only)?;
         root.bind(&image.program, &format!("/image/{}", image.command), false)?;
         root.bind_volumes(spec, site.volumes)?;
         let folder = spec["workingDir"].as_str().unwrap_or("/");
@@ -126,13 +128,17 @@ struct Root<'a> {
 }
 
 impl<'a> Root<'a> {
-    fn create(path: &'a Path, namespace: &str) -> Result<Self> {
+    fn create(path: &'a Path, namespace: &str, read_only: bool) -> Result<Self> {
         if path.exists() {
             fs::remove_dir_all(path)?;
         }
         let mut root = Self { path, table: String::new() };
         for folder in ["/etc", "/root", "/tmp"] {
             fs::create_dir_all(root.outside(folder))?;
+        }
+        if read_only {
+            // First, so that it hides no other mount, and each of those keeps its own mode.
+            root.bind(path, "/", true)?;
         }
         let search = format!("{namespace}.svc.cluster.local svc.cluster.local cluster.local");
         let resolver = format!("nameserver {NODE_ADDRESS}\nsearch {search}\noptions ndots:5\n");

@@ -3,6 +3,7 @@
 //! This is apart from the lab, and nearly free of dependencies, because `xtask` uses it: whatever
 //! `xtask` depends on is compiled a second time, with other features than the workspace's.
 
+mod chart;
 mod chromium;
 mod envoy;
 mod etcd;
@@ -15,6 +16,7 @@ use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub use chart::{find_helm, find_promtool, install_chart_tools};
 pub use chromium::find_chromium;
 pub use envoy::{find_envoy, install_envoy};
 pub use gateway_api::{GatewayCrds, install_gateway_crds};

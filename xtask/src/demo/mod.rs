@@ -73,12 +73,7 @@ impl Options {
     fn parse(arguments: &[String]) -> Result<Self> {
         let from = isoline_tools::project_root().join("examples/quickstart");
         let mut options = Self { port: 8080, from, isoline: None };
-        let mut arguments = arguments.iter().map(String::as_str);
-        while let Some(argument) = arguments.next() {
-            let (flag, value) = match argument.split_once('=') {
-                Some((flag, value)) => (flag, Some(value)),
-                None => (argument, arguments.next()),
-            };
+        for (flag, value) in crate::flags(arguments) {
             match (flag, value) {
                 ("--port", Some(value)) => {
                     let port = value.parse().ok().filter(|port| *port > 0);

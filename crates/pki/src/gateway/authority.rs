@@ -19,7 +19,7 @@ use crate::files::provider;
 const LIFETIME: Duration = DAY.saturating_mul(3650);
 const SERVICE: Duration = DAY.saturating_mul(365);
 const OVERLAP: Duration = DAY.saturating_mul(7);
-/// Of every certificate that it signs.
+/// Of the certificates for provisioned Gateways.
 pub(super) const LEAF_LIFETIME: Duration = DAY.saturating_mul(30);
 
 const CURRENT: [&str; 2] = ["current.crt", "current.key"];
@@ -146,9 +146,20 @@ impl Signer {
         purpose: ExtendedKeyUsagePurpose,
         now: SystemTime,
     ) -> Result<(rcgen::Certificate, KeyPair), Error> {
+        self.sign_for(name, purpose, now, LEAF_LIFETIME)
+    }
+
+    /// As [`sign`](Self::sign), with another lifetime.
+    pub fn sign_for(
+        &self,
+        name: &str,
+        purpose: ExtendedKeyUsagePurpose,
+        now: SystemTime,
+        lifetime: Duration,
+    ) -> Result<(rcgen::Certificate, KeyPair), Error> {
         let own = KeyPair::from_pem(&self.key)?;
         let issuer = Issuer::new(describe(&own), own);
-        let mut params = dated(CertificateParams::default(), now, LEAF_LIFETIME);
+        let mut params = dated(CertificateParams::default(), now, lifetime);
         params.distinguished_name = named("Isoline xDS");
         params.subject_alt_names = vec![SanType::DnsName(name.try_into()?)];
         params.is_ca = IsCa::ExplicitNoCa;
@@ -161,12 +172,20 @@ impl Signer {
 
     /// Whether it signed `certificate`, which a client may show at `time`.
     pub fn vouches_for_client(&self, certificate: &CertificateDer<'_>, time: SystemTime) -> bool {
+        self.vouches(certificate, &ExtendedKeyUsagePurpose::ClientAuth, time)
+    }
+
+    /// Whether it signed `certificate`, which is good for `purpose` at `time`.
+    pub fn vouches(&self, certificate: &CertificateDer<'_>, purpose: &ExtendedKeyUsagePurpose, time: SystemTime) -> bool {
         let check = || {
             let own = CertificateDer::from_pem_slice(self.certificate.as_bytes()).ok()?;
             let anchors = [webpki::anchor_from_trusted_cert(&own).ok()?];
             let algorithms = provider().signature_verification_algorithms.all;
             let time = UnixTime::since_unix_epoch(seconds(time));
-            let usage = webpki::KeyUsage::client_auth();
+            let usage = match purpose {
+                ExtendedKeyUsagePurpose::ServerAuth => webpki::KeyUsage::server_auth(),
+                _ => webpki::KeyUsage::client_auth(),
+            };
             let leaf = webpki::EndEntityCert::try_from(certificate).ok()?;
             Some(leaf.verify_for_usage(algorithms, &anchors, &[], time, usage, None, None).is_ok())
         };

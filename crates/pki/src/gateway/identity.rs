@@ -25,6 +25,17 @@ pub struct Identity {
     pub key: String,
 }
 
+impl Identity {
+    /// The certificate, if there is exactly one and the key is its own.
+    pub(super) fn leaf(&self) -> Option<CertificateDer<'static>> {
+            let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes());
+            let [leaf] = <[_; 1]>::try_from(chain.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
+            let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).ok()?;
+            CertifiedKey::from_der(vec![leaf.clone()], key, &provider()).ok()?;
+        Some(leaf)
+    }
+}
+
 /// The UID of the Gateway that `certificate` is for. Means something only once the certificate has
 /// passed the checks of a [`GatewayTrust`](super::GatewayTrust).
 pub fn uid_of(certificate: &CertificateDer<'_>) -> Option<String> {
@@ -52,10 +63,7 @@ impl Authority {
     /// and far from its end.
     pub fn would_keep(&self, identity: &Identity, uid: &str, now: SystemTime) -> bool {
         let check = || {
-            let chain = CertificateDer::pem_slice_iter(identity.certificate.as_bytes());
-            let [leaf] = <[_; 1]>::try_from(chain.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
-            let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).ok()?;
-            CertifiedKey::from_der(vec![leaf.clone()], key, &provider()).ok()?;
+            let leaf = identity.leaf()?;
             let lasts = [now, now + RESERVE].map(|at| self.current.vouches_for_client(&leaf, at));
             Some(lasts == [true; 2] && uid_of(&leaf)? == uid)
         };

@@ -4,8 +4,11 @@
 //! [`Identity`] for each Gateway, which is good only for a client. Every replica keeps a
 //! [`GatewayTrust`] current with it. Nothing here reads a clock but [`GatewayTrust::current`], and
 //! the types that hold keys have no `Debug`.
+//!
+//! The default gateway can have such a CA too, a separate one: see [`ends`].
 
 mod authority;
+pub mod ends;
 mod identity;
 mod trust;
 

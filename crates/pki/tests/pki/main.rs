@@ -3,5 +3,6 @@
 
 mod certgen;
 mod gateway;
+mod renewal;
 mod server;
 mod support;

@@ -1,10 +1,12 @@
 //! `isoline certgen`: makes the certificates for the xDS connection.
 
+mod renew;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use isoline_kube::{Access, NewSecret, SecretsError, Stored, store_secrets};
+use isoline_kube::{Access, NewSecret, SecretsError, Stored, VisitError, store_secrets};
 use isoline_pki::certgen::{self, Certificates, Format, Secret};
 
 const DEFAULT_DAYS: u32 = 365;
@@ -38,6 +40,9 @@ pub struct Args {
     /// Replace existing files and Secrets
     #[arg(long)]
     overwrite: bool,
+    /// Keep a CA in the cluster too, and replace only what is missing or old. Run this daily
+    #[arg(long, requires = "kube", conflicts_with_all = ["pem", "yaml", "overwrite", "secrets_format"])]
+    renew: bool,
     /// How long the certificates last; 0 is the default
     #[arg(long, value_name = "DAYS", default_value_t = DEFAULT_DAYS)]
     certificate_lifetime: u32,
@@ -47,6 +52,20 @@ pub struct Args {
     /// Text to add to the name of each Secret
     #[arg(long, value_name = "SUFFIX", allow_hyphen_values = true)]
     secrets_name_suffix: Option<String>,
+}
+
+impl Args {
+    fn days(&self) -> u32 {
+        if self.certificate_lifetime == 0 { DEFAULT_DAYS } else { self.certificate_lifetime }
+    }
+
+    fn access(&self) -> Access {
+        match &self.kubeconfig {
+            _ if self.incluster => Access::InCluster,
+            Some(path) => Access::Kubeconfig(path.clone()),
+            None => Access::Kubeconfig(std::env::home_dir().unwrap_or_default().join(".kube/config")),
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,13 +91,29 @@ pub enum Error {
          pass --overwrite to replace both"
     )]
     Diverged,
+    /// Reading the Secrets to renew failed.
+    #[error(transparent)]
+    Read(#[from] VisitError),
+    /// The API server's answer is not a Secret.
+    #[error("the API server's answer for secret/{0} is not a Secret")]
+    Garbled(String),
+    /// The stored CA cannot sign.
+    #[error("cannot use the CA in secret/{0}: {1}; delete that Secret to start with a new CA")]
+    Authority(String, #[source] isoline_pki::gateway::Error),
+    /// A Secret appeared between the read and the write.
+    #[error("another run has just made secret/{0}: run this again")]
+    Overtaken(String),
+    /// The lifetime is too long for a stored CA.
+    #[error("with --renew, --certificate-lifetime is at most {0} days")]
+    OutlivesCa(u32),
 }
 
 /// Makes one set of certificates and delivers it to every output asked for.
 pub async fn run(args: Args) -> Result<(), Error> {
-    let days =
-        if args.certificate_lifetime == 0 { DEFAULT_DAYS } else { args.certificate_lifetime };
-    let certificates = Certificates::generate(&args.namespace, days, SystemTime::now())?;
+    if args.renew && args.kube {
+        return renew::run(&args).await;
+    }
+    let certificates = Certificates::generate(&args.namespace, args.days(), SystemTime::now())?;
     let format = match args.secrets_format {
         SecretsFormat::Legacy => Format::Legacy,
         SecretsFormat::Compact => Format::Compact,
@@ -106,11 +141,6 @@ pub async fn run(args: Args) -> Result<(), Error> {
 }
 
 async fn store(args: &Args, secrets: &[Secret<'_>]) -> Result<Vec<Stored>, SecretsError> {
-    let access = match &args.kubeconfig {
-        _ if args.incluster => Access::InCluster,
-        Some(path) => Access::Kubeconfig(path.clone()),
-        None => Access::Kubeconfig(std::env::home_dir().unwrap_or_default().join(".kube/config")),
-    };
     let secrets: Vec<_> = secrets
         .iter()
         .map(|Secret { namespace, name, kind, data }| NewSecret {
@@ -121,7 +151,7 @@ async fn store(args: &Args, secrets: &[Secret<'_>]) -> Result<Vec<Stored>, Secre
             data,
         })
         .collect();
-    let outcomes = store_secrets(access, &secrets, args.overwrite).await?;
+    let outcomes = store_secrets(args.access(), &secrets, args.overwrite).await?;
     for (secret, outcome) in secrets.iter().zip(&outcomes) {
         let verb = match outcome {
             Stored::Created => "created",
