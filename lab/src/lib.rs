@@ -21,6 +21,7 @@
 //! a component stops when its handle is dropped.
 
 mod backend;
+mod browser;
 mod certificate;
 mod client;
 mod cluster;
@@ -45,6 +46,7 @@ mod wait;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use backend::{Backend, Echo};
+pub use browser::Browser;
 pub use certificate::{Authority, Certificate};
 pub use client::{Request, Response, TlsVersion};
 pub use cluster::{Api, Cluster, User};

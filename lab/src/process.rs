@@ -31,6 +31,15 @@ pub struct Finished {
 impl Lab {
     /// Starts any program in the lab. Its output goes to a log that is shown on failure.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
+        self.spawn_reading(name, command, Stdio::null())
+    }
+
+    pub(crate) fn spawn_reading(
+        &self,
+        name: &str,
+        command: &mut Command,
+        input: Stdio,
+    ) -> Result<Process> {
         let log = self.fresh_path(&format!("{name}.log"));
         // Envoy opens /dev/stdout again for its access log: both writers must append.
         let file = File::options().create(true).append(true).open(&log)?;
@@ -38,7 +47,7 @@ impl Lab {
         if command.get_envs().all(|(name, _)| name != "NODE_NAME") {
             command.env_remove("NODE_NAME");
         }
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
+        let child = command.stdin(input).stdout(file.try_clone()?).stderr(file).spawn();
         let child =
             child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
         Ok(Process { name: name.to_owned(), child: Mutex::new(child), log })

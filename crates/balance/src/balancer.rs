@@ -6,7 +6,7 @@ use isoline_base::Str;
 
 use crate::aims::{Scatter, View};
 use crate::effort::Effort;
-use crate::peers::{FORGOTTEN, Peers};
+use crate::peers::{FORGOTTEN, Peer, Peers};
 use crate::roster::{Freshness, Report, Roster};
 use crate::{Envoy, Reason};
 
@@ -15,8 +15,8 @@ use crate::{Envoy, Reason};
 const HEARTBEAT: Duration = Duration::from_millis(4500);
 /// Time for shed Envoys to reconnect, and for their new replicas to say so.
 const ROUND: Duration = Duration::from_millis(2500);
-/// A healthy watch is confirmed every 20 s.
-const LAGGING: Duration = Duration::from_secs(30);
+/// The age from which watches count as lagging. A healthy one is confirmed every 20 s.
+pub const LAGGING: Duration = Duration::from_secs(30);
 const STALE: Duration = Duration::from_secs(60);
 /// After an outage, replicas catch up within seconds of each other.
 const LEFT_BEHIND: Duration = Duration::from_secs(15);
@@ -68,6 +68,19 @@ pub struct Standing {
     pub load: u32,
     /// The weight of all Envoys, divided among `replicas`.
     pub share: f64,
+}
+
+/// What another replica last said of itself.
+#[derive(Clone, Debug)]
+pub struct Neighbour {
+    /// Differs for each process.
+    pub id: String,
+    /// Its zone, if known.
+    pub zone: Option<Str>,
+    /// How many Envoys it has.
+    pub envoys: u32,
+    /// Whether its watches are younger than [`LAGGING`].
+    pub is_fresh: bool,
 }
 
 #[derive(Default)]
@@ -177,6 +190,17 @@ impl Balancer {
             self.shed_at = Some(now);
         }
         decision
+    }
+
+    /// The other replicas that were alive at the last exchange.
+    pub fn neighbours(&self) -> Vec<Neighbour> {
+        let describe = |Peer { id, report, .. }: Peer| Neighbour {
+            id: id.into(),
+            zone: report.zone.clone(),
+            envoys: report.envoys,
+            is_fresh: report.freshness == Freshness::Fresh,
+        };
+        self.peers.alive().into_iter().map(describe).collect()
     }
 
     /// Whether the xDS port should be open, between exchanges. Only a closed port takes a stale

@@ -18,5 +18,5 @@ mod envoy;
 mod peers;
 mod roster;
 
-pub use balancer::{Balancer, Decision, Local, Standing, State};
+pub use balancer::{Balancer, Decision, LAGGING, Local, Neighbour, Standing, State};
 pub use envoy::{Chance, Envoy, Handover, Reason};

@@ -28,6 +28,7 @@ pub use advice::Advice;
 pub use encode::endpoints::{
     assignment, assignment_id, extension_assignment, extension_assignment_id,
 };
+pub use hosts::listing::Listing;
 pub use hosts::lookup::{Arrival, Destination, Handshake};
 pub use renderer::{Output, Renderer};
 pub use settings::{Layout, Settings, Turnover};

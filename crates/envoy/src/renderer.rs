@@ -8,11 +8,11 @@ use isoline_model::{Cluster, Delta, Extension, GatewayPolicy, Listener, ServiceP
 use isoline_resource::{Change, ResourceId, ResourceType};
 
 use crate::encode::{Globals, admin, runtime};
-use crate::hosts::Hosts;
 use crate::hosts::routes::Round;
+use crate::hosts::{Hosts, listing};
 use crate::pool::Step;
 use crate::upstreams::Upstreams;
-use crate::{Advice, Arrival, Settings, blame};
+use crate::{Advice, Arrival, Listing, Settings, blame};
 
 /// The resources of one gateway, kept up to date with its contributions.
 pub struct Renderer {
@@ -130,6 +130,11 @@ impl Renderer {
     pub fn hosts_of(&self, listener: &Listener) -> impl Iterator<Item = &Str> + use<'_> {
         let sites = self.listeners.get(&listener.name).into_iter().flat_map(Hosts::sites);
         sites.filter(|(_, site)| site.seat.is_some()).map(|(host, _)| host)
+    }
+
+    /// Its hosts in a fixed order, from the first or from the one that follows `host`.
+    pub fn hosts_after(&self, host: Option<Str>) -> impl Iterator<Item = Listing<'_>> {
+        listing::after(self.listeners.values(), host)
     }
 
     /// Where Envoy takes a request for `host`, on a connection to `listener` that names

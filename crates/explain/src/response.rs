@@ -6,7 +6,11 @@ use isoline_vet::Regex;
 use crate::Request;
 
 /// The path and query that the backend gets.
-pub fn upstream_path(request: &Request, matched: &PathMatch, rewrite: Option<&PrefixRewrite>) -> String {
+pub fn upstream_path(
+    request: &Request,
+    matched: &PathMatch,
+    rewrite: Option<&PrefixRewrite>,
+) -> String {
     let path = match rewrite {
         None => request.path.clone(),
         Some(PrefixRewrite::Replace(text)) => replaced(&request.path, matched, text),
@@ -50,7 +54,12 @@ pub fn location(request: &Request, matched: &PathMatch, redirect: &Redirect) -> 
     format!("{}{slash}{path}{query}", origin(request, scheme.as_deref(), host.as_deref(), port))
 }
 
-fn origin(request: &Request, scheme: Option<&str>, host: Option<&str>, port: Option<u16>) -> String {
+fn origin(
+    request: &Request,
+    scheme: Option<&str>,
+    host: Option<&str>,
+    port: Option<u16>,
+) -> String {
     let own_scheme = request.header(":scheme").unwrap_or_default();
     let (own_host, own_port) = request.host_and_port();
     let scheme = scheme.unwrap_or(&own_scheme);
@@ -68,7 +77,7 @@ pub fn answers_preflight(request: &Request, cors: &Cors) -> bool {
     let given = |name| request.header(name).filter(|value| !value.is_empty());
     let Some(origin) = given("origin") else { return false };
     let allows = |allowed: &Origin| match allowed {
-        Origin::Exact(text) => text == "*" || text.eq_ignore_ascii_case(&origin),
+        Origin::Exact(text) => *text == "*" || text.eq_ignore_ascii_case(&origin),
         // Envoy takes a pattern that matches `*` for one that allows all.
         Origin::Regex(pattern) => Regex::new(pattern)
             .is_some_and(|regex| [&origin, "*"].iter().any(|it| regex.matches(it) == Some(true))),

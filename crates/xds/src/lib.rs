@@ -21,6 +21,7 @@ pub use cache::{Cache, Holding, Tracing};
 pub use gateways::Gateways;
 pub use protocol::{Rejection, Version, Witness};
 pub use server::{
-    Client, EnvoyState, Fleet, GatewayTls, Limits, Options, Period, Propagation, Requirements, Server, TlsSource, ZoneSource,
+    Client, EnvoyState, Fleet, GatewayTls, Limits, Options, Period, Propagation, Requirements,
+    Server, TlsSource, ZoneSource,
 };
 pub use wire::{Deframer, WireError, check_requests};

@@ -5,7 +5,9 @@
 
 mod container;
 mod environment;
+mod forward;
 mod handler;
+mod kubelet;
 mod logs;
 mod mirror;
 mod network;
@@ -29,6 +31,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
+use self::forward::Forwarder;
 use self::logs::Logs;
 use self::mirror::Mirror;
 use self::network::{NODE_ADDRESS, Network};
@@ -76,6 +79,7 @@ struct Shared {
     secrets: Mirror,
     config_maps: Mirror,
     logs: Logs,
+    forwarder: Forwarder,
     journal: Journal,
 }
 
@@ -113,9 +117,10 @@ impl Lab {
             secrets: mirror("/api/v1/secrets"),
             config_maps: mirror("/api/v1/configmaps"),
             logs: Logs::default(),
+            forwarder: Forwarder::default(),
             journal: journal.clone(),
         });
-        tasks.spawn(logs::serve(shared.logs.clone()).await?);
+        tasks.spawn(kubelet::serve(shared.logs.clone(), shared.forwarder.clone()).await?);
         tasks.spawn(services::serve_names(services.clone(), slices.clone()).await?);
         tasks.spawn(services::run(services, slices, journal));
         tasks.spawn(pod::run_all(shared, pods));
@@ -152,7 +157,7 @@ async fn register(cluster: &Cluster) -> Result<()> {
             "allocatable": room,
             "addresses": [{"type": "InternalIP", "address": NODE_ADDRESS}],
             "conditions": [{"type": "Ready", "status": "True"}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": logs::PORT}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet::PORT}},
         },
     });
     let created = cluster.api(User::Admin).request("POST", "/api/v1/nodes", node.to_string()).await;

@@ -106,6 +106,7 @@ impl<'a> Pod<'a> {
         let main = items(&object["spec"]["containers"]).iter().map(|spec| member(spec, Role::Main));
         let members = first.chain(main).collect();
         let sandbox = node.network.sandbox().await?;
+        node.forwarder.add(id.clone(), sandbox.pid);
         node.journal.note(format_args!("pod {id} has {}", sandbox.address));
         let (volumes, api) = (Volumes::new(folder.join("volumes")), Api::new(User::Admin));
         Ok(Self { node, id, object, folder, sandbox, volumes, members, api, reported: Value::Null })

@@ -1,6 +1,7 @@
 //! The hosts of one listener, and which of them each table has.
 
 mod flush;
+pub mod listing;
 pub mod lookup;
 mod resources;
 pub mod routes;

@@ -36,9 +36,11 @@ pub(super) async fn answer(inquirer: &Inquirer, query: &str) -> Result<Explanati
 
 pub(super) async fn page(inquirer: &Inquirer, query: &str) -> Response<Body> {
     match answer(inquirer, query).await {
-        Ok(answer) => {
-            respond(StatusCode::OK, "application/json", format!("{:#}\n", serde_json::json!(answer)))
-        }
+        Ok(answer) => respond(
+            StatusCode::OK,
+            "application/json",
+            format!("{:#}\n", serde_json::json!(answer)),
+        ),
         Err(error @ Error::Question(_)) => plain(StatusCode::BAD_REQUEST, error),
         Err(error) => plain(StatusCode::SERVICE_UNAVAILABLE, error),
     }

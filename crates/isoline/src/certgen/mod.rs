@@ -63,7 +63,9 @@ impl Args {
         match &self.kubeconfig {
             _ if self.incluster => Access::InCluster,
             Some(path) => Access::Kubeconfig(path.clone()),
-            None => Access::Kubeconfig(std::env::home_dir().unwrap_or_default().join(".kube/config")),
+            None => {
+                Access::Kubeconfig(std::env::home_dir().unwrap_or_default().join(".kube/config"))
+            }
         }
     }
 }

@@ -162,7 +162,9 @@ fn run(command: Command, verbosity: Verbosity) -> Result<ExitCode, Error> {
         Command::Cli(args) => block_on(watch::run(*args))??,
         Command::GatewayProvisioner { .. } => return Err(Error::GatewayProvisioner),
         Command::Completions { shell } => _ = terminal::print(&completions(shell))?,
-        Command::Version => _ = terminal::print(concat!("version: ", env!("CARGO_PKG_VERSION"), "\n"))?,
+        Command::Version => {
+            _ = terminal::print(concat!("version: ", env!("CARGO_PKG_VERSION"), "\n"))?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

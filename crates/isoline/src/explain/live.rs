@@ -55,7 +55,9 @@ pub async fn explain(flags: &Flags, question: &Question) -> Result<Explanation, 
     for (replica, reply) in replicas.iter().zip(replies) {
         match reply {
             Ok(answer) => answers.push((replica.name.clone(), answer)),
-            Err(cause) => silences.push(format!("replica {} gave no answer: {cause}", replica.name)),
+            Err(cause) => {
+                silences.push(format!("replica {} gave no answer: {cause}", replica.name))
+            }
         }
     }
     let mut answer = reconcile(answers).ok_or_else(|| Error::Unanswered(silences.join("; ")))?;
@@ -72,7 +74,8 @@ fn path(Question { url, method, headers, gateway }: &Question) -> String {
 
 /// The answer of the most replicas, with what the others say and what any Envoy has rejected.
 fn reconcile(mut answers: Vec<(String, Explanation)>) -> Option<Explanation> {
-    let votes = |answer| answers.iter().filter(|(_, other)| difference(answer, other).is_none()).count();
+    let votes =
+        |answer| answers.iter().filter(|(_, other)| difference(answer, other).is_none()).count();
     // Of two that differ, the one that fails is what the user came for.
     let rank = |answer| (Reverse(votes(answer)), Explanation::is_served(answer));
     let best = (0..answers.len()).min_by_key(|&index| rank(&answers[index].1))?;

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgGroup};
 use isoline_explain::Question;
 
+pub use self::text::describe;
 use crate::terminal::{Output, PrintError};
 use crate::{replicas, world};
 

@@ -65,14 +65,21 @@ fn sources(world: &World, answer: &Explanation) -> BTreeMap<String, String> {
 /// Where this answer may differ from what a running replica serves.
 fn caveats(world: &World, answer: &Explanation) -> Vec<String> {
     let mut notes: Vec<_> = (world.denied.iter())
-        .map(|kind| format!("You may not list the kind {kind}, so this answer assumes that there is none."))
+        .map(|kind| {
+            format!("You may not list the kind {kind}, so this answer assumes that there is none.")
+        })
         .collect();
     let lacks_pods = matches!(answer.outcome, Outcome::NoEndpoints | Outcome::PartlyForwarded);
     if lacks_pods && world.server.is_none() && world.endpoints.held() == 0 {
-        notes.push("These files have no EndpointSlice. In a cluster, Kubernetes writes them.".into());
+        notes.push(
+            "These files have no EndpointSlice. In a cluster, Kubernetes writes them.".into(),
+        );
     }
     if world.server.is_some() && !answer.is_served() {
-        notes.push("This goes by the flags given here. Without --cluster, the running replicas answer.".into());
+        notes.push(
+            "This goes by the flags given here. Without --cluster, the running replicas answer."
+                .into(),
+        );
     }
     notes
 }

@@ -20,7 +20,10 @@ pub fn describe(answer: &Explanation, screen: &mut Screen) {
     let status = answer.status.map(|status| format!("{status}: ")).unwrap_or_default();
     screen.line(style.of(status + &answer.summary));
     if !answer.dissent.is_empty() {
-        screen.line(Style::Bad.of("The replicas disagree. If that lasts, `isoline status` says which is behind."));
+        screen
+            .line(Style::Bad.of(
+                "The replicas disagree. If that lasts, `isoline status` says which is behind.",
+            ));
     }
     screen.gap();
 
@@ -49,10 +52,14 @@ impl Page<'_> {
         }
         self.add("Host", answer.host.as_deref().map(Line::from));
         self.add("Route", answer.route.as_ref().map(|route| self.route(route)).unwrap_or_default());
-        self.add("Policies", answer.policies.iter().map(|policy| {
-            let line = Style::Strong.of(&policy.name).plain(format_args!(": {}", policy.detail));
-            line.with(Style::Faint, format_args!(" ({})", policy.scope))
-        }));
+        self.add(
+            "Policies",
+            answer.policies.iter().map(|policy| {
+                let line =
+                    Style::Strong.of(&policy.name).plain(format_args!(": {}", policy.detail));
+                line.with(Style::Faint, format_args!(" ({})", policy.scope))
+            }),
+        );
         self.add("Backends", answer.backends.iter().flat_map(backend));
     }
 
@@ -65,19 +72,30 @@ impl Page<'_> {
             misses.push(Style::Faint.of(format_args!("and {unshown} more")));
         }
         self.add(label, misses);
-        self.add("Near hosts", answer.near_hosts.iter().map(|near| {
-            let place = format_args!(" on {} of the gateway {}", near.listener, near.gateway);
-            Style::Accent.of(&near.host).plain(place)
-        }));
+        self.add(
+            "Near hosts",
+            answer.near_hosts.iter().map(|near| {
+                let place = format_args!(" on {} of the gateway {}", near.listener, near.gateway);
+                Style::Accent.of(&near.host).plain(place)
+            }),
+        );
         let faults: Vec<_> = answer.faults.iter().flat_map(|fault| self.fault(fault)).collect();
         self.add("Faults", faults);
-        self.add("Rejected", answer.rejections.iter().map(|it| {
-            Style::Bad.of(&it.resource).plain(format_args!(": {}", it.message))
-        }));
+        self.add(
+            "Rejected",
+            answer
+                .rejections
+                .iter()
+                .map(|it| Style::Bad.of(&it.resource).plain(format_args!(": {}", it.message))),
+        );
         self.add("Replicas", (!answer.replicas.is_empty()).then(|| some(&answer.replicas).into()));
-        self.add("Otherwise", answer.dissent.iter().map(|it| {
-            Style::Bad.of(&it.replica).plain(format_args!(": {}", it.difference))
-        }));
+        self.add(
+            "Otherwise",
+            answer
+                .dissent
+                .iter()
+                .map(|it| Style::Bad.of(&it.replica).plain(format_args!(": {}", it.difference))),
+        );
         self.add("Notes", answer.notes.iter().map(|note| Style::Warning.of(note)));
     }
 
@@ -94,7 +112,8 @@ impl Page<'_> {
     }
 
     fn route(&self, route: &Route) -> Vec<Line> {
-        let conditions = (!route.conditions.is_empty()).then(|| route.conditions.join(", and ").into());
+        let conditions =
+            (!route.conditions.is_empty()).then(|| route.conditions.join(", and ").into());
         let includers = route.included_by.iter().rev();
         (conditions.into_iter().chain([route.action.as_str().into()]))
             .chain([Line::from("from ").then(self.object(&route.object))])
@@ -111,7 +130,10 @@ impl Page<'_> {
 
     fn fault(&self, Fault { object, reason, message, warning }: &Fault) -> [Line; 2] {
         let style = if *warning { Style::Warning } else { Style::Bad };
-        [self.object(object), style.of(format_args!("  {reason}")).plain(format_args!(": {message}"))]
+        [
+            self.object(object),
+            style.of(format_args!("  {reason}")).plain(format_args!(": {message}")),
+        ]
     }
 }
 
@@ -124,7 +146,8 @@ fn certificate(Certificate { secret, names, expires, expired, .. }: &Certificate
 }
 
 fn backend(backend: &Backend) -> [Line; 2] {
-    let Backend { service, port, percent, protocol, addresses, external_name, problem, .. } = backend;
+    let Backend { service, port, percent, protocol, addresses, external_name, problem, .. } =
+        backend;
     let pods = match (problem, external_name) {
         (Some(problem), _) => Style::Bad.of(format_args!("  no endpoints: {problem}")),
         (None, Some(name)) => format!("  the addresses of {name}").into(),

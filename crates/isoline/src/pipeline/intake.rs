@@ -8,7 +8,9 @@ use std::time::Instant;
 use isoline_api::{Event, Record, Sink};
 use isoline_base::{Key, Kind, ObjectRef};
 use isoline_compile::Settings;
+use isoline_xds::Gateways;
 
+use super::followers::{self, Followers};
 use super::inbox::Inbox;
 use super::lane::Lane;
 use super::metrics::Metrics;
@@ -18,13 +20,15 @@ pub(super) struct Intake {
     pub lane: Lane,
     pub inbox: Arc<Inbox>,
     pub metrics: Metrics,
+    pub gateways: Gateways,
+    pub followers: Arc<Followers>,
 }
 
 impl Sink for Intake {
     fn send(&self, mut events: Vec<Event>) {
         let arrived = Instant::now();
         events.iter_mut().for_each(|event| self.screen(event));
-        self.lane.apply(&events, arrived);
+        self.publish_endpoints(&events, arrived);
         foreign::note(&events);
         events.retain(|event| {
             let kind = match event {
@@ -58,6 +62,16 @@ impl Sink for Intake {
 }
 
 impl Intake {
+    fn publish_endpoints(&self, events: &[Event], arrived: Instant) {
+        let trails = self.followers.receive(events, arrived);
+        if trails.is_empty() {
+            return self.lane.apply(events, arrived);
+        }
+        let mut caches = self.gateways.provisioned();
+        caches.push(self.gateways.default_cache().clone());
+        followers::trace(&trails, &caches, arrived, || self.lane.apply(events, arrived));
+    }
+
     /// A source need not ask first. What is not admitted is a deletion, as it may have been ours.
     fn screen(&self, event: &mut Event) {
         if let Event::Apply(key, record) = event

@@ -5,6 +5,8 @@ mod contour;
 mod explain;
 mod extensions;
 mod fleets;
+mod followers;
+mod hosts;
 mod inbox;
 mod inquiry;
 mod intake;
@@ -29,6 +31,8 @@ pub use self::blame::Hearsay;
 pub use self::contour::ContourMetrics;
 pub use self::fleets::FleetNews;
 use self::fleets::Fleets;
+pub(crate) use self::followers::Followers;
+pub(crate) use self::hosts::{Fault, Found, Host};
 use self::inbox::Inbox;
 pub use self::inquiry::{Busy, Inquirer};
 use self::intake::Intake;
@@ -75,13 +79,21 @@ impl Pipeline {
         let inbox = Arc::new(Inbox::default());
         let lane = Lane::new(&compile, gateways.default_cache().clone(), metrics.clone());
         let gateway_ref = compile.gateways.gateway_ref.clone();
+        let followers = Arc::default();
         Self {
             compiler: Compiler::new(compile.clone()),
-            fleets: Fleets::new(render, gateway_ref, gateways, inbox.clone()),
+            fleets: Fleets::new(render, gateway_ref, gateways.clone(), inbox.clone()),
             blame: Blame::default(),
             verdicts: Verdicts::new(metrics.clone()),
             contour: Arc::new(ContourMetrics::register(registry)),
-            intake: Arc::new(Intake { settings: compile, lane, inbox, metrics }),
+            intake: Arc::new(Intake {
+                settings: compile,
+                lane,
+                inbox,
+                metrics,
+                gateways,
+                followers,
+            }),
             untold: BTreeMap::new(),
             has_seen_fleet: false,
         }
@@ -113,6 +125,10 @@ impl Pipeline {
         Inquirer(self.intake.inbox.clone())
     }
 
+    pub(crate) fn followers(&self) -> Arc<Followers> {
+        self.intake.followers.clone()
+    }
+
     /// Answers questions until [`Self::step`] has something to do. When both wait, they take turns.
     pub fn wait(&self) {
         loop {
@@ -131,7 +147,10 @@ impl Pipeline {
         let mut rejecting = mem::take(&mut batch.rejections_changed);
         rejecting.extend(batch.hearsay.take().into_iter().flat_map(|it| self.blame.hear(it)));
         let (secret_bytes, since) = (batch.secret_bytes, batch.since.unwrap_or(started));
+        let (mut trails, mut events) = (Vec::new(), 0);
         for event in batch.into_events() {
+            events += 1;
+            self.intake.followers.resume(&event, &mut trails);
             self.contour.note_event(&event);
             self.compiler.apply(event);
         }
@@ -143,7 +162,13 @@ impl Pipeline {
 
         let was_published = self.is_published();
         let mut touched = self.fleets.apply(&fleets, delta);
-        self.fleets.publish(&mut touched, &self.compiler, &self.intake.lane, since);
+        trails.iter().for_each(|it| it.compiled(events - 1, self.compiler.verdict(it.object())));
+        let traced = touched.iter().filter(|_| !trails.is_empty());
+        let caches =
+            Vec::from_iter(traced.filter_map(|id| Some(self.fleets.get(id)?.cache.clone())));
+        followers::trace(&trails, &caches, since, || {
+            self.fleets.publish(&mut touched, &self.compiler, &self.intake.lane, since);
+        });
         if self.is_published() && (compiled > 0 || !reports.is_empty() || !was_published) {
             self.contour.count_build(compiling, started.elapsed().saturating_sub(compiling));
         }

@@ -1,7 +1,7 @@
 //! Logs and counts what changes in the verdicts.
 
 use isoline_base::{ObjectRef, Table};
-use isoline_model::{Report, Verdict};
+use isoline_model::{Diagnostic, Report, Verdict};
 
 use super::metrics::Metrics;
 
@@ -14,6 +14,14 @@ pub(super) struct Verdicts {
 impl Verdicts {
     pub fn new(metrics: Metrics) -> Self {
         Self { last: Table::default(), metrics }
+    }
+
+    pub fn faulty(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.last.iter().map(|(object, _)| object)
+    }
+
+    pub fn faults_of(&self, object: &ObjectRef) -> &[Diagnostic] {
+        self.last.get(object).map_or(&[], |verdict| &verdict.diagnostics)
     }
 
     pub fn note(&mut self, Report { object, verdict }: &Report) {

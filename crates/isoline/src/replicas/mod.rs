@@ -2,8 +2,6 @@
 //!
 //! The debug port listens on loopback, so a pod is reached through the API server's port-forward.
 
-#![allow(dead_code, unused_imports, reason = "the commands that use this are being written")]
-
 mod client;
 mod pod;
 

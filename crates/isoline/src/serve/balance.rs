@@ -1,14 +1,18 @@
 //! Runs the balancing policy against the real Envoys, clock and Lease.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use isoline_balance::{Balancer, Chance, Envoy, Handover, Local, Reason, Standing, State};
+use isoline_balance::{
+    Balancer, Chance, Envoy, Handover, Local, Neighbour, Reason, Standing, State,
+};
 use isoline_base::{Key, Str};
 use isoline_config::Balance;
 use isoline_kube::{Election, Handle, Note, NoteError};
 use isoline_xds::Fleet;
+use parking_lot::Mutex;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -26,7 +30,19 @@ pub struct Balancing {
     metrics: Metrics,
 }
 
+/// The other replicas, as of the last exchange.
+#[derive(Clone, Default)]
+pub struct Neighbours(Arc<Mutex<Option<Vec<Neighbour>>>>);
+
+impl Neighbours {
+    /// `None` unless the last exchange worked.
+    pub fn get(&self) -> Option<Vec<Neighbour>> {
+        self.0.lock().clone()
+    }
+}
+
 struct Rebalancer {
+    neighbours: Neighbours,
     balancer: Balancer,
     cluster: Handle,
     note: Note,
@@ -47,6 +63,7 @@ impl Balancing {
         let rebalancer = cluster.filter(|_| settings.rebalance).map(|(cluster, election)| {
             let Key { namespace, name } = election.lease;
             Rebalancer {
+                neighbours: Neighbours::default(),
                 balancer: Balancer::new(election.identity, name),
                 note: cluster.note(Key { namespace, name: LEASE.into() }),
                 cluster,
@@ -58,6 +75,10 @@ impl Balancing {
         let metrics = Metrics::register(registry);
         metrics.show(rebalancer.as_ref().map(|_| Standing::default()));
         Self { fleet, chance: settings.chance, rebalancer, metrics }
+    }
+
+    pub fn neighbours(&self) -> Neighbours {
+        self.rebalancer.as_ref().map(|it| it.neighbours.clone()).unwrap_or_default()
     }
 
     /// To be run only once this replica serves xDS, since it tells the others so. While it runs,
@@ -142,7 +163,10 @@ impl Rebalancer {
         if !self.balancer.begin(started.elapsed(), &self.local(&envoys(fleet))) {
             return Ok(());
         }
-        self.note.update(|stored| self.balancer.exchange(started.elapsed(), stored)).await?;
+        let exchange = |stored: &str| self.balancer.exchange(started.elapsed(), stored);
+        let outcome = self.note.update(exchange).await;
+        *self.neighbours.0.lock() = outcome.is_ok().then(|| self.balancer.neighbours());
+        outcome?;
         let envoys = envoys(fleet);
         if let Some(decision) = self.balancer.decide(started.elapsed(), &self.local(&envoys)) {
             let reason = decision.reason.into();

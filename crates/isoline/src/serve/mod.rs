@@ -25,9 +25,10 @@ use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use self::balance::Balancing;
+pub use self::balance::Neighbours;
 use self::port::{Port, PortError};
 use self::source::Source;
-use crate::admin::{Admin, MetricsPage};
+use crate::admin::{Admin, MetricsPage, Outlook};
 use crate::logging::Verbosity;
 use crate::pipeline::Pipeline;
 
@@ -145,11 +146,15 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
             contour.time_status_write(kind, failed, took);
         });
     }
-    let metrics = MetricsPage { registry, contour, cluster, per_host: config.metrics.per_host };
-    let inquirer = pipeline.inquirer();
+    let admin = Arc::new(Admin {
+        outlook: Outlook::new(&config, &server, cluster.clone(), balancing.neighbours()),
+        metrics: MetricsPage { registry, contour, cluster, per_host: config.metrics.per_host },
+        gateways,
+        inquirer: pipeline.inquirer(),
+        followers: pipeline.followers(),
+        ready: ready.clone(),
+    });
     let (complete, compiler_stopped) = spawn_compiler(pipeline, source)?;
-
-    let admin = Arc::new(Admin { metrics, gateways, inquirer, ready: ready.clone() });
     for port in admin_ports {
         tokio::spawn(port.serve(admin.clone()));
     }

@@ -48,7 +48,9 @@ impl Cache {
         self.in_turns(|hub, first| hub.list_versions(kind, first, &mut all));
         let now = self.clock();
         let age = |since: Option<Duration>| now.saturating_sub(since.unwrap_or_default());
-        all.into_iter().map(|(name, it, since)| (name, it, age(since.map(|it| it.time())))).collect()
+        all.into_iter()
+            .map(|(name, it, since)| (name, it, age(since.map(|it| it.time()))))
+            .collect()
     }
 
     /// Tells `witness` of what is published with this `since` while the result lives, and of the

@@ -36,8 +36,8 @@ pub use rejections::Rejection;
 pub(crate) use slab::Slab;
 #[cfg(test)]
 pub(crate) use store::Prepared;
-pub(crate) use store::{Stamp, Tally};
 pub use store::Version;
+pub(crate) use store::{Stamp, Tally};
 pub use traces::Witness;
 pub(crate) use variants::Item;
 

@@ -106,7 +106,8 @@ pub fn note_answer(
         let mut news = Vec::new();
         for (&slot, (id, nonce)) in resources.iter().filter(|(slot, _)| slots.contains(**slot)) {
             // The slot of a removed resource may have gone to another name.
-            let is_same = store.row(slot).is_some_and(|it| it.kind == id.kind && it.name == id.name);
+            let is_same =
+                store.row(slot).is_some_and(|it| it.kind == id.kind && it.name == id.name);
             if is_same
                 && carries(slot, *since, *nonce, store)
                 && answered.entry(cx.id).or_default().insert(slot)

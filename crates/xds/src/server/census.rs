@@ -60,7 +60,10 @@ pub(super) fn take(members: Vec<(Client, Vec<Introduction>)>) -> Vec<EnvoyState>
 }
 
 impl EnvoyState {
-    fn new(client: Client, Introduction { cache, address, build, shape, .. }: &Introduction) -> Self {
+    fn new(
+        client: Client,
+        Introduction { cache, address, build, shape, .. }: &Introduction,
+    ) -> Self {
         Self {
             client,
             gateway: cache.name().map(Str::new),
@@ -82,6 +85,7 @@ impl EnvoyState {
         let since = oldest_change.into_iter().chain(silent_since.map(|tick| tick + TICK)).min();
         self.lag = self.lag.max(now.saturating_sub(since.unwrap_or(now)));
         let own = last_rejection.map(|(rejection, at)| (rejection, now.saturating_sub(at)));
-        self.last_rejection = self.last_rejection.take().into_iter().chain(own).min_by_key(|it| it.1);
+        self.last_rejection =
+            self.last_rejection.take().into_iter().chain(own).min_by_key(|it| it.1);
     }
 }

@@ -191,7 +191,13 @@ impl Connection {
 
     /// Where this connection's Envoy runs. Its first claim holds for all its streams, since the
     /// versions that it has been sent depend on it.
-    pub fn introduce(&self, node: &Str, claimed: &Place, build: Option<Build>, shape: Shape) -> Place {
+    pub fn introduce(
+        &self,
+        node: &Str,
+        claimed: &Place,
+        build: Option<Build>,
+        shape: Shape,
+    ) -> Place {
         let (place, _) = self.introduced.get_or_init(|| {
             let lookup = || self.server.options.zone_of_node.as_ref()?(claimed.node.as_ref()?);
             let zone = claimed.zone.clone().or_else(lookup);
@@ -203,8 +209,10 @@ impl Connection {
                 true => (lookup(), None),
             };
             let (cache, peer) = (self.gateway.cache.clone(), self.peer);
-            let introduction = Introduction { cache, peer, address: self.address.ip(), build, shape };
-            let link = Link { streams: self.streams.clone(), shed: self.shed.clone(), introduction };
+            let introduction =
+                Introduction { cache, peer, address: self.address.ip(), build, shape };
+            let link =
+                Link { streams: self.streams.clone(), shed: self.shed.clone(), introduction };
             let membership = self.server.fleet.join(node, listed_zone, address, link);
             (Place { zone, node: claimed.node.clone() }, membership)
         });

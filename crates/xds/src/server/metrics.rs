@@ -66,7 +66,8 @@ impl Metrics {
             unfit,
             history: Propagation::new(),
             propagation: std::array::from_fn(|at| times.get_or_create(&type_label(at)).clone()),
-            streams: Shape::VARIANTS.map(|name| streams.get_or_create(&[("variant", name)]).clone()),
+            streams: Shape::VARIANTS
+                .map(|name| streams.get_or_create(&[("variant", name)]).clone()),
             responses: by_type(registry, "responses", "Responses sent"),
             resources: by_type(registry, "sent_resources", "Resources sent"),
             bytes: by_type(registry, "sent_bytes", "Bytes of responses sent"),

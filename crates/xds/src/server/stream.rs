@@ -129,7 +129,8 @@ impl Stream {
         while let Some(mut request) = self.reader.next(&mut chunk)? {
             if let Some(node) = &request.node {
                 request.build.map_or(Ok(()), |it| self.connection.admit(node, it, self.shape))?;
-                request.place = self.connection.introduce(node, &request.place, request.build, self.shape);
+                request.place =
+                    self.connection.introduce(node, &request.place, request.build, self.shape);
             }
             if request.error.is_some() {
                 server.metrics.rejected(request.kind);

@@ -98,7 +98,7 @@ impl Survey<'_> {
 }
 
 fn case_of(object: &ObjectRef, fault: &Diagnostic) -> Option<Case> {
-    let has = |part| fault.message.contains(part);
+    let has = |part: &str| fault.message.contains(part);
     if let Some((_, case)) = PHRASES.iter().find(|(phrase, _)| has(phrase)) {
         return Some(*case);
     }

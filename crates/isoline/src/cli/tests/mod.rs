@@ -69,7 +69,9 @@ fn commands_in(text: &str) -> Vec<Vec<String>> {
     let mut commands = Vec::new();
     for words in lines {
         let parts = words.split(|word| ["|", ">", "<", "&", "&&"].contains(&word.as_str()));
-        commands.extend(parts.filter(|part| part.first().is_some_and(|it| it == "isoline")).map(Vec::from));
+        commands.extend(
+            parts.filter(|part| part.first().is_some_and(|it| it == "isoline")).map(Vec::from),
+        );
     }
     commands
 }
@@ -84,7 +86,8 @@ fn every_command_has_examples_that_it_takes() {
     let cli = Cli::command();
     let shown = cli.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "version");
     for command in shown.chain([&cli]) {
-        let examples = commands_in(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
+        let examples =
+            commands_in(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
         assert!(!examples.is_empty(), "{} has no example", command.get_name());
         examples.into_iter().for_each(assert_parses);
     }
@@ -97,7 +100,8 @@ fn every_command_in_the_manual_is_taken() {
     let mut commands = Vec::new();
     for page in pages.filter(|page| page.is_file()).chain([root.join("README.md")]) {
         let text = fs::read_to_string(page).unwrap();
-        let blocks = text.split("```").filter(|it| it.starts_with("sh\n") || it.starts_with("console\n"));
+        let blocks =
+            text.split("```").filter(|it| it.starts_with("sh\n") || it.starts_with("console\n"));
         commands.extend(blocks.flat_map(commands_in));
     }
     assert!(commands.len() > 10, "{commands:?}");

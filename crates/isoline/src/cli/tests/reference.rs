@@ -65,9 +65,12 @@ fn spelling(arg: &Arg) -> String {
 fn meaning(arg: &Arg) -> String {
     let mut text = arg.get_help().map(ToString::to_string).unwrap_or_default();
     if !is_switch(arg) {
-        let values: Vec<_> = arg.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect();
+        let values: Vec<_> =
+            arg.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect();
         text.extend((!values.is_empty()).then(|| format!(" [{}]", values.join(", "))));
-        text.extend(arg.get_default_values().iter().map(|it| format!(" [default: {}]", it.display())));
+        text.extend(
+            arg.get_default_values().iter().map(|it| format!(" [default: {}]", it.display())),
+        );
     }
     text.extend(arg.get_env().map(|name| format!(" [env: {}]", name.display())));
     text.replace('|', "\\|")

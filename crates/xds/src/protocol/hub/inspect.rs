@@ -53,7 +53,11 @@ impl Hub {
     }
 
     /// Adds streams from `first` on. Returns where the next turn starts, if one is due.
-    pub fn survey(&self, first: StreamId, out: &mut BTreeMap<PeerId, Progress>) -> Option<StreamId> {
+    pub fn survey(
+        &self,
+        first: StreamId,
+        out: &mut BTreeMap<PeerId, Progress>,
+    ) -> Option<StreamId> {
         if first == 0 {
             let refusers = self.shared.rejections.refusers().take(MOST_REJECTIONS).flatten();
             for stream in refusers.filter_map(|&id| self.streams.get(id)) {
