@@ -66,7 +66,10 @@ fn stage_release(isoline: &Path, folder: &Path) -> Result<()> {
     let binary = folder.join("isoline");
     copy(isoline, &binary)?;
     let said = output(Command::new(&binary).arg("version"))?;
-    ensure!(said.split_whitespace().any(|word| word == VERSION), "the binary is not {VERSION}: {said}");
+    ensure!(
+        said.split_whitespace().any(|word| word == VERSION),
+        "the binary is not {VERSION}: {said}"
+    );
     symlink("isoline", folder.join("contour"))?;
     for (shell, file) in COMPLETIONS {
         let script = output(Command::new(&binary).args(["completions", shell]))?;
@@ -78,7 +81,9 @@ fn stage_release(isoline: &Path, folder: &Path) -> Result<()> {
 /// Follows links, so that the chart holds its CRDs.
 fn copy(from: &Path, to: &Path) -> Result<()> {
     if !from.is_dir() {
-        return fs::copy(from, to).map(drop).with_context(|| format!("cannot copy {}", from.display()));
+        return fs::copy(from, to)
+            .map(drop)
+            .with_context(|| format!("cannot copy {}", from.display()));
     }
     fs::create_dir(to)?;
     for entry in fs::read_dir(from)? {

@@ -80,8 +80,11 @@ fn install() -> Result<()> {
 fn install_for_tests() -> Result<()> {
     install()?;
     // Only the chart's tests need these, and they name the remedy when they fail.
-    if let Err(error) = isoline_tools::install_chart_tools() {
-        eprintln!("warning: {error:#}");
+    for install in [isoline_tools::install_helm, isoline_tools::install_promtool] {
+        match install() {
+            Ok(program) => eprintln!("Using {}", program.display()),
+            Err(error) => eprintln!("warning: {error:#}"),
+        }
     }
     Ok(())
 }
