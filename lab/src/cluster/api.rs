@@ -40,7 +40,8 @@ impl Api {
     /// Tries [`apply`](Self::apply) without storing anything, and returns the server's warnings.
     pub async fn dry_run(&mut self, object: &Value) -> Result<Vec<String>> {
         let path = path_for(object)?;
-        let target = format!("{path}?fieldManager=lab&force=true&dryRun=All&fieldValidation=Strict");
+        let target =
+            format!("{path}?fieldManager=lab&force=true&dryRun=All&fieldValidation=Strict");
         let response = self.send("PATCH", &target, "apply-patch+yaml", object.to_string().into());
         let response = response.await?.ok().with_context(|| format!("cannot apply {path}"))?;
         let warnings = response.headers.get_all("warning").iter();

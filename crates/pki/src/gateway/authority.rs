@@ -176,7 +176,12 @@ impl Signer {
     }
 
     /// Whether it signed `certificate`, which is good for `purpose` at `time`.
-    pub fn vouches(&self, certificate: &CertificateDer<'_>, purpose: &ExtendedKeyUsagePurpose, time: SystemTime) -> bool {
+    pub fn vouches(
+        &self,
+        certificate: &CertificateDer<'_>,
+        purpose: &ExtendedKeyUsagePurpose,
+        time: SystemTime,
+    ) -> bool {
         let check = || {
             let own = CertificateDer::from_pem_slice(self.certificate.as_bytes()).ok()?;
             let anchors = [webpki::anchor_from_trusted_cert(&own).ok()?];

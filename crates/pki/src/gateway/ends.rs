@@ -39,9 +39,8 @@ pub fn renew(stored: &Stored, days: u32, now: SystemTime) -> Result<[Entries; 3]
     };
     // A step of the CA's rotation is safe only once both ends have had the one before.
     let bundle = authority.bundle();
-    let informed = |end: &Option<Entries>| {
-        end.as_ref().is_some_and(|it| it.get("ca.crt") == Some(&bundle))
-    };
+    let informed =
+        |end: &Option<Entries>| end.as_ref().is_some_and(|it| it.get("ca.crt") == Some(&bundle));
     match authority.advanced(now)? {
         Some(next) if informed(server) && informed(client) => derive(&next),
         _ => derive(&authority),
@@ -66,7 +65,8 @@ impl Authority {
             let (certificate, key) = self.current.sign_for(name, purpose.clone(), now, lifetime)?;
             pair = Identity { certificate: certificate.pem(), key: key.serialize_pem() };
         }
-        let entries = [("ca.crt", self.bundle()), ("tls.crt", pair.certificate), ("tls.key", pair.key)];
+        let entries =
+            [("ca.crt", self.bundle()), ("tls.crt", pair.certificate), ("tls.key", pair.key)];
         Ok(entries.map(|(key, value)| (key.into(), value)).into())
     }
 }

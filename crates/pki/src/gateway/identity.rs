@@ -28,10 +28,10 @@ pub struct Identity {
 impl Identity {
     /// The certificate, if there is exactly one and the key is its own.
     pub(super) fn leaf(&self) -> Option<CertificateDer<'static>> {
-            let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes());
-            let [leaf] = <[_; 1]>::try_from(chain.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
-            let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).ok()?;
-            CertifiedKey::from_der(vec![leaf.clone()], key, &provider()).ok()?;
+        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes());
+        let [leaf] = <[_; 1]>::try_from(chain.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).ok()?;
+        CertifiedKey::from_der(vec![leaf.clone()], key, &provider()).ok()?;
         Some(leaf)
     }
 }

@@ -15,7 +15,8 @@ fn run(stored: &[Entries; 3], days: u32, now: SystemTime) -> [Entries; 3] {
 }
 
 fn connects(server: &Entries, envoy: &Entries) -> bool {
-    let pair = |end: &Entries| Pair { certificate: end["tls.crt"].clone(), key: end["tls.key"].clone() };
+    let pair =
+        |end: &Entries| Pair { certificate: end["tls.crt"].clone(), key: end["tls.key"].clone() };
     let tls = Mount::new(&server["ca.crt"], &pair(server)).load().unwrap();
     connect(&tls, &client(&envoy["ca.crt"], Some(&pair(envoy)))).is_ok()
 }
@@ -59,7 +60,8 @@ fn only_an_old_lost_or_damaged_certificate_is_replaced() {
     let mut wrong_key = aged[1].clone();
     wrong_key.insert("tls.key".into(), first[1]["tls.key"].clone());
     for server in [None, Some(wrong_key), Some(aged[2].clone())] {
-        let mended = renew(&[Some(aged[0].clone()), server, Some(aged[2].clone())], 90, now).unwrap();
+        let mended =
+            renew(&[Some(aged[0].clone()), server, Some(aged[2].clone())], 90, now).unwrap();
         assert!(mended[2] == aged[2] && connects(&mended[1], &aged[2]));
     }
     let damaged = renew(&[Some(Entries::new()), None, None], 90, now);
