@@ -61,6 +61,13 @@ groups:
           summary: "Envoys of {{ $labels.pod }} have clusters that do not finish warming."
   - name: isoline-envoy
     rules:
+      - alert: IsolineEnvoyDown
+        # Envoy opens this port only once it has its configuration.
+        expr: up{job="isoline-envoy"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pod }} does not answer, or has never had a configuration."
       - alert: IsolineEnvoyDisconnected
         expr: envoy_control_plane_connected_state{job="isoline-envoy"} == 0
         for: 5m

@@ -1,7 +1,7 @@
 {{- define "isoline.findingRules" }}
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list]
+  verbs: [get, list]
 {{- end }}
 
 {{- define "isoline.forwardingRules" }}
