@@ -66,7 +66,8 @@ impl Explanation {
     /// Adds `rejection`, unless it is known.
     pub fn note_rejection(&mut self, rejection: Rejection) {
         if self.rejections.is_empty() {
-            self.summary += " But an Envoy has rejected part of this, and serves what it had before.";
+            self.summary +=
+                " But an Envoy has rejected part of this, and serves what it had before.";
         }
         if !self.rejections.contains(&rejection) {
             self.rejections.push(rejection);

@@ -16,7 +16,12 @@ pub struct Shares {
 }
 
 impl Shares {
-    pub fn new(all: &[model::Backend], refused: u32, renderer: &Renderer, subject: &Subject<'_>) -> Self {
+    pub fn new(
+        all: &[model::Backend],
+        refused: u32,
+        renderer: &Renderer,
+        subject: &Subject<'_>,
+    ) -> Self {
         let total = all.iter().map(|it| f64::from(it.weight)).sum::<f64>() + f64::from(refused);
         let percent = |weight| f64::from(weight) * 100.0 / total.max(1.0);
         let (mut backends, mut resources) = (Vec::new(), Vec::new());
@@ -45,7 +50,11 @@ impl Shares {
         let used = self.backends.iter().filter(|backend| backend.percent > 0.0);
         let (good, bad): (Vec<_>, Vec<_>) = used.partition(|backend| backend.problem.is_none());
         let causes = bad.iter().filter_map(|backend| {
-            Some(format!("Service {} has no endpoints: {}", backend.service, backend.problem.as_ref()?))
+            Some(format!(
+                "Service {} has no endpoints: {}",
+                backend.service,
+                backend.problem.as_ref()?
+            ))
         });
         let unusable = (self.refused > 0.0).then(|| "a backend cannot be used".to_owned());
         let causes = causes.chain(unusable).collect::<Vec<_>>().join("; ");
@@ -53,7 +62,10 @@ impl Shares {
         if good.is_empty() {
             (Outcome::NoEndpoints, causes)
         } else if failing > 0.0 {
-            (Outcome::PartlyForwarded, format!("{}% of {noun}s fail, since {causes}", rounded(failing)))
+            (
+                Outcome::PartlyForwarded,
+                format!("{}% of {noun}s fail, since {causes}", rounded(failing)),
+            )
         } else {
             let targets: Vec<_> = good.into_iter().map(target).collect();
             (Outcome::Forwarded, format!("Forwarded to {}", targets.join(" and ")))

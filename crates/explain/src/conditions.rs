@@ -1,5 +1,7 @@
 //! Tests a route's conditions as Envoy does, and puts them into words.
 
+use std::fmt::Debug;
+
 use isoline_model::{HeaderMatch, PathMatch, QueryMatch, RouteMatch, Text, ValueMatch};
 use isoline_vet::Regex;
 
@@ -24,19 +26,29 @@ impl Trial {
         let mut trial = Self::default();
         trial.path_fails = !trial.takes_path(&matches.path, &request.path);
         for header in &matches.headers {
-            let value = request.header(&header.name);
-            if !trial.takes_header(header, value.as_deref()) {
-                trial.others.push(lack(&header_name(header), value.as_deref()));
+            let (name, values) = (&header.name, request.values(&header.name));
+            let is_taken = trial.takes_header(header, &values);
+            if !is_taken {
+                trial.others.push(lack(&header_name(header), &values));
             }
-            if !trial.path_fails && SET_BY_ENVOY.contains(&header.name.as_str()) {
-                let name = &header.name;
+            if trial.path_fails {
+                continue;
+            }
+            if SET_BY_ENVOY.contains(&name.as_str()) {
                 trial.doubts.push(format!("A route tests {name}, which Envoy may set by itself."));
+            }
+            if values.len() > 1
+                && trial.takes_header(header, request.header(name).as_slice()) != is_taken
+            {
+                trial.doubts.push(format!(
+                    "Envoy 1.38 joins the values of {name}, and may take another route."
+                ));
             }
         }
         for QueryMatch { name, value: test } in &matches.query {
             let value = request.parameter(name);
             if !value.is_some_and(|value| trial.takes_value(test, value)) {
-                trial.others.push(lack(&format!("parameter {name}"), value));
+                trial.others.push(lack(&format!("parameter {name}"), value.as_slice()));
             }
         }
         trial
@@ -58,20 +70,21 @@ impl Trial {
         }
     }
 
-    fn takes_header(&mut self, test: &HeaderMatch, value: Option<&str>) -> bool {
-        match value.or(test.missing_as_empty.then_some("")) {
-            Some(value) => self.takes_value(&test.value, value) != test.invert,
-            None => test.invert && test.value == ValueMatch::Present,
+    /// From 1.39 on, Envoy tries each value of a repeated header by itself.
+    fn takes_header(&mut self, test: &HeaderMatch, values: &[String]) -> bool {
+        match values {
+            [] if test.missing_as_empty => self.takes_value(&test.value, "") != test.invert,
+            [] => test.invert && test.value == ValueMatch::Present,
+            _ => values.iter().any(|value| self.takes_value(&test.value, value)) != test.invert,
         }
     }
 
     fn takes_value(&mut self, test: &ValueMatch, value: &str) -> bool {
-        let compare = |Text { text, ignore_case }: &Text, holds: fn(&str, &str) -> bool| {
-            match ignore_case {
+        let compare =
+            |Text { text, ignore_case }: &Text, holds: fn(&str, &str) -> bool| match ignore_case {
                 true => holds(&value.to_ascii_lowercase(), &text.to_ascii_lowercase()),
                 false => holds(value, text),
-            }
-        };
+            };
         match test {
             ValueMatch::Exact(text) => compare(text, |value, text| value == text),
             ValueMatch::Prefix(text) => compare(text, |value, text| value.starts_with(text)),
@@ -84,16 +97,19 @@ impl Trial {
 
     fn runs(&mut self, pattern: &str, text: &str) -> bool {
         Regex::new(pattern).and_then(|regex| regex.matches(text)).unwrap_or_else(|| {
-            self.doubts.push(format!("The regex {pattern} is too complex to try, and counts as no match."));
+            self.doubts.push(format!(
+                "The regex {pattern} is too complex to try, and counts as no match."
+            ));
             false
         })
     }
 }
 
-fn lack(name: &str, value: Option<&str>) -> String {
-    match value {
-        Some(value) => format!("{name} is {value:?}"),
-        None => format!("{name} is absent"),
+fn lack(name: &str, values: &[impl Debug]) -> String {
+    let quoted: Vec<_> = values.iter().map(|value| format!("{value:?}")).collect();
+    match quoted.is_empty() {
+        true => format!("{name} is absent"),
+        false => format!("{name} is {}", quoted.join(" and ")),
     }
 }
 

@@ -11,6 +11,8 @@ const MOST_MISSES: usize = 10;
 const MOST_HOSTS: usize = 5;
 /// More edits than this make another name, and not a slip.
 const MOST_EDITS: usize = 3;
+/// A short name allows fewer.
+const LETTERS_FOR_AN_EDIT: usize = 4;
 /// Comparing takes time in the product of two lengths.
 const LETTERS_COMPARED: usize = 64;
 
@@ -84,6 +86,14 @@ fn edits(host: &str, name: &str) -> Option<usize> {
     if is_under(host, name) || is_under(name, host) {
         return Some(MOST_EDITS);
     }
-    let is_alike = host.len().abs_diff(name.len()) <= MOST_EDITS;
-    is_alike.then(|| strsim::osa_distance(host, name)).filter(|edits| *edits <= MOST_EDITS)
+    let most = (name.len() / LETTERS_FOR_AN_EDIT).clamp(1, MOST_EDITS);
+    let is_alike = host.len().abs_diff(name.len()) <= most;
+    is_alike.then(|| distance(host, name)).filter(|edits| *edits <= most)
+}
+
+/// Most hosts share a long domain, which costs nothing to leave out.
+fn distance(one: &str, other: &str) -> usize {
+    let pairs = one.chars().rev().zip(other.chars().rev());
+    let shared: usize = pairs.take_while(|(a, b)| a == b).map(|(it, _)| it.len_utf8()).sum();
+    strsim::osa_distance(&one[..one.len() - shared], &other[..other.len() - shared])
 }

@@ -32,10 +32,12 @@ pub enum Error {
     Url(String, String),
     #[error("the scheme `{0}` is none of http, https, tcp and udp")]
     Scheme(String),
-    #[error("`{0}` is no method")]
+    #[error("`{0}` is no method that a route takes; write one in capitals, such as POST")]
     Method(String),
     #[error("`{0}` is no header; write it as `Name: value`")]
     Header(String),
+    #[error("a request needs a `Host` that is not empty")]
+    NoHost,
     #[error("there is no gateway `{0}`; there are: {1}")]
     Gateway(String, String),
 }
@@ -63,12 +65,17 @@ impl Question {
     pub fn parse(&self) -> Result<Request, Error> {
         let mut request = Request::to(self.url.trim())?;
         if !self.method.is_empty() {
-            let method = Method::try_from(self.method.as_str());
-            request.method = method.map_err(|_| Error::Method(self.method.clone()))?.to_string();
+            // Envoy refuses these before it tries a route.
+            let is_routed =
+                |it: &Method| it != Method::CONNECT && !it.as_str().contains(char::is_lowercase);
+            let method = Method::try_from(self.method.as_str()).ok().filter(is_routed);
+            request.method = method.ok_or_else(|| Error::Method(self.method.clone()))?.to_string();
         }
         for line in &self.headers {
             match header(line).ok_or_else(|| Error::Header(line.clone()))? {
-                (name, Some(value)) if name == "host" => request.authority = value,
+                (name, value) if name == "host" => {
+                    request.authority = value.filter(|it| !it.is_empty()).ok_or(Error::NoHost)?;
+                }
                 (name, Some(value)) => request.headers.push((name, value)),
                 (_, None) => {}
             }
@@ -152,7 +159,7 @@ impl Request {
     }
 
     /// The name by which a host is chosen.
-    pub(crate) fn host(&self) -> String {
+    pub fn host(&self) -> String {
         self.host_and_port().0.to_ascii_lowercase()
     }
 
@@ -160,20 +167,23 @@ impl Request {
         format!("{}://{}{}{}", self.scheme(), self.authority, self.path, self.query)
     }
 
-    /// Repeated ones are joined by commas, and cookies by semicolons.
-    pub(crate) fn header(&self, name: &str) -> Option<String> {
+    /// One for each time that the header is given.
+    pub(crate) fn values(&self, name: &str) -> Vec<String> {
         match name {
-            ":method" => Some(self.method.clone()),
-            ":authority" | "host" => Some(self.authority.clone()),
-            ":path" => Some(format!("{}{}", self.path, self.query)),
-            ":scheme" => self.header("x-forwarded-proto"),
+            ":method" => vec![self.method.clone()],
+            ":authority" | "host" => vec![self.authority.clone()],
+            ":path" => vec![format!("{}{}", self.path, self.query)],
+            ":scheme" => self.values("x-forwarded-proto"),
             _ => {
                 let named = self.headers.iter().filter(|(other, _)| other == name);
-                let values: Vec<_> = named.map(|(_, value)| value.as_str()).collect();
-                let joint = if name == "cookie" { "; " } else { "," };
-                (!values.is_empty()).then(|| values.join(joint))
+                named.map(|(_, value)| value.clone()).collect()
             }
         }
+    }
+
+    /// Its values, joined by commas.
+    pub(crate) fn header(&self, name: &str) -> Option<String> {
+        Some(self.values(name)).filter(|values| !values.is_empty()).map(|values| values.join(","))
     }
 
     /// Envoy reads the first of that name, and decodes nothing.
@@ -204,7 +214,12 @@ mod tests {
     fn a_url_is_read_as_curl_reads_it() {
         for (written, url, port, server_name) in [
             ("shop.test", "http://shop.test/", 80, Some("shop.test")),
-            ("shop.test/go?to=https://a", "http://shop.test/go?to=https://a", 80, Some("shop.test")),
+            (
+                "shop.test/go?to=https://a",
+                "http://shop.test/go?to=https://a",
+                80,
+                Some("shop.test"),
+            ),
             ("HTTPS://me:pw@Shop.test.:443/a#b", "https://Shop.test./a", 443, Some("shop.test")),
             ("https://[::1]:8443?a", "https://[::1]:8443/?a", 8443, None),
         ] {
@@ -232,11 +247,17 @@ mod tests {
             ("http://a:99999/", "a: 1", "its port"),
             ("tcp://a", "a: 1", "needs a port"),
             ("ftp://a", "a: 1", "scheme `ftp`"),
+            ("a", "Host;", "needs a `Host`"),
             ("a", "a=1", "`a=1` is no header"),
             ("a", "a: 1\r\nb: 2", "no header"),
         ] {
             let message = parsed(url, &[header]).unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");
+        }
+        for method in ["get", "CONNECT", "G T"] {
+            let question =
+                Question { url: "a".into(), method: method.into(), ..Default::default() };
+            assert!(matches!(question.parse(), Err(Error::Method(_))), "{method}");
         }
     }
 }

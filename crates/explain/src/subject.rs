@@ -1,9 +1,9 @@
 //! What a request is explained against.
 
+use isoline_base::Str;
 use isoline_compile::{Compiler, EndpointIndex};
 use isoline_envoy::Renderer;
 use isoline_model::{Endpoints, GatewayId, ServicePort};
-use isoline_base::Str;
 use isoline_resource::ResourceId;
 use jiff::Timestamp;
 
@@ -56,6 +56,9 @@ pub struct Pods {
 impl Pods {
     /// Those of `port` now.
     pub fn of(index: &EndpointIndex, port: &ServicePort) -> Self {
-        Self { endpoints: index.endpoints(port.clone()), port_names: index.port_names(&port.service) }
+        Self {
+            endpoints: index.endpoints(port.clone()),
+            port_names: index.port_names(&port.service),
+        }
     }
 }

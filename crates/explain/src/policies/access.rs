@@ -67,23 +67,32 @@ impl Policies {
             let detail = format_args!("allows {} from {}", list(&cors.methods), list(origins));
             self.note(scope, "CORS", detail);
         }
-        let local = scopes.innermost(|it| it.rate_limits.local.as_ref(), |it| it.rate_limits.local.as_ref());
+        let local = scopes
+            .innermost(|it| it.rate_limits.local.as_ref(), |it| it.rate_limits.local.as_ref());
         if let Some((scope, LocalRateLimit { capacity, refill, interval, status, .. })) = local {
             let status = status.unwrap_or(429);
-            let detail = format!("{refill} in {interval:?} for each Envoy, {capacity} at once; then {status}");
+            let detail = format!(
+                "{refill} in {interval:?} for each Envoy, {capacity} at once; then {status}"
+            );
             self.guard(scope, "local rate limit", detail);
         }
-        if let Some((scope, filter)) = scopes.innermost(|it| it.ip_filter.as_ref(), |it| it.ip_filter.as_ref()) {
+        if let Some((scope, filter)) =
+            scopes.innermost(|it| it.ip_filter.as_ref(), |it| it.ip_filter.as_ref())
+        {
             self.of_addresses(scope, filter);
         }
         self.of_tokens(scopes);
         self.of_authorization(scopes);
-        let global = scopes.innermost(|it| it.rate_limits.global.as_deref(), |it| it.rate_limits.global.as_deref());
+        let global = scopes.innermost(
+            |it| it.rate_limits.global.as_deref(),
+            |it| it.rate_limits.global.as_deref(),
+        );
         if let Some((scope, descriptors @ [_, ..])) = global
             && let Some(service) = &scopes.gateway.rate_limit_service
         {
             let by = descriptors.iter().map(descriptor);
-            let detail = format!("asks ExtensionService {} about {}", service.extension.key, list(by));
+            let detail =
+                format!("asks ExtensionService {} about {}", service.extension.key, list(by));
             self.guard(scope, "global rate limit", detail);
         }
     }
@@ -92,14 +101,20 @@ impl Policies {
         let mut providers = scopes.chain.iter().flat_map(|chain| &chain.jwt_providers);
         let (scope, provider) = match scopes.route.access.as_ref().and_then(|it| it.jwt.as_ref()) {
             Some(JwtRequirement::Skip) => return self.note("route", "JWT", "is turned off"),
-            Some(JwtRequirement::Provider(name)) => ("route", providers.find(|it| it.name == *name)),
+            Some(JwtRequirement::Provider(name)) => {
+                ("route", providers.find(|it| it.name == *name))
+            }
             None => ("host", providers.find(|it| it.is_default)),
         };
         let Some(provider) = provider else { return };
         let detail = clauses([
-            Some(format!("needs a token of {}, with keys from {}", provider.name, provider.keys_uri)),
+            Some(format!(
+                "needs a token of {}, with keys from {}",
+                provider.name, provider.keys_uri
+            )),
             (!provider.issuer.is_empty()).then(|| format!("issuer {}", provider.issuer)),
-            (!provider.audiences.is_empty()).then(|| format!("audience {}", list(&provider.audiences))),
+            (!provider.audiences.is_empty())
+                .then(|| format!("audience {}", list(&provider.audiences))),
         ]);
         self.guard(scope, "JWT", detail);
     }
@@ -113,19 +128,25 @@ impl Policies {
         if let Some((scope, server, usual)) = server
             && scopes.route.action != Action::RedirectToHttps
         {
-            let policy = scopes.innermost(|it| it.authorization.as_ref(), |it| it.authorization.as_ref());
+            let policy =
+                scopes.innermost(|it| it.authorization.as_ref(), |it| it.authorization.as_ref());
             if let Some((scope, AuthorizationPolicy::Skip)) = policy.or(usual) {
                 self.note(scope, NAME, "is turned off");
             } else {
                 let fate = if server.fail_open { "passes" } else { "is refused" };
                 let key = &server.extension.key;
-                let detail = format!("asks ExtensionService {key}; with no answer a request {fate}");
+                let detail =
+                    format!("asks ExtensionService {key}; with no answer a request {fate}");
                 self.guard(scope, NAME, detail);
             }
         }
         if let Some(server) = scopes.route.access.as_ref().and_then(|it| it.server.as_ref()) {
             let service = &server.cluster.target.service;
-            self.guard("route", NAME, format_args!("asks Service {service}:{}", server.cluster.port));
+            self.guard(
+                "route",
+                NAME,
+                format_args!("asks Service {service}:{}", server.cluster.port),
+            );
         }
     }
 }

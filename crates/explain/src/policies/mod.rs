@@ -18,7 +18,11 @@ pub struct Policies {
 
 impl Policies {
     fn note(&mut self, scope: &str, name: &str, detail: impl Display) {
-        self.all.push(Policy { name: name.into(), detail: detail.to_string(), scope: scope.into() });
+        self.all.push(Policy {
+            name: name.into(),
+            detail: detail.to_string(),
+            scope: scope.into(),
+        });
     }
 
     fn guard(&mut self, scope: &str, name: &'static str, detail: impl Display) {

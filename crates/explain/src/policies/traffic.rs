@@ -30,17 +30,26 @@ impl Policies {
         };
         note("timeout", limit(*response_timeout).or(Some("15s, the default".into())));
         note("idle timeout", limit(*idle_timeout));
-        note("retries", retry.as_ref().map(|retry| clauses([
-            Some(format!("{} on {}", retry.count, list(&retry.on))),
-            (!retry.statuses.is_empty()).then(|| format!("statuses {}", list(&retry.statuses))),
-            limit(retry.per_try_timeout).map(|limit| format!("{limit} for each try")),
-        ])));
+        note(
+            "retries",
+            retry.as_ref().map(|retry| {
+                clauses([
+                    Some(format!("{} on {}", retry.count, list(&retry.on))),
+                    (!retry.statuses.is_empty())
+                        .then(|| format!("statuses {}", list(&retry.statuses))),
+                    limit(retry.per_try_timeout).map(|limit| format!("{limit} for each try")),
+                ])
+            }),
+        );
         note("WebSockets", websockets.then(|| "allowed".into()));
         note("hash", (!hash.is_empty()).then(|| list(hash.iter().map(|it| hashed(&it.source)))));
-        note("session", session.as_deref().map(|session| match session {
-            Session::Cookie(name, _) => format!("stays with its pod by the cookie {name}"),
-            Session::Header(name) => format!("stays with its pod by the header {name}"),
-        }));
+        note(
+            "session",
+            session.as_deref().map(|session| match session {
+                Session::Cookie(name, _) => format!("stays with its pod by the cookie {name}"),
+                Session::Header(name) => format!("stays with its pod by the header {name}"),
+            }),
+        );
         for Mirror { cluster, per_million, .. } in mirrors {
             let percent = f64::from(*per_million) / f64::from(Mirror::PERCENT);
             note("mirror", Some(format!("{percent}% to Service {}", cluster.target.service)));
@@ -54,36 +63,59 @@ impl Policies {
         let whose = format!("{}: ", cluster.target.service);
         headers.iter().for_each(|headers| self.of_headers("backend", &whose, headers));
         let mut note = |name, detail: Option<String>| {
-            detail.into_iter().for_each(|detail| self.note("backend", name, whose.clone() + &detail));
+            detail
+                .into_iter()
+                .for_each(|detail| self.note("backend", name, whose.clone() + &detail));
         };
         note("circuit breakers", cluster.limits.as_deref().map(breakers));
         note("locality", cluster.prefers_near.then(|| "pods near each Envoy come first".into()));
         let Some(policy) = cluster.policy.as_deref() else { return };
-        let ClusterPolicy { balancing, slow_start, health_check, validation, client_certificate, .. } = policy;
-        note("balancing", match balancing {
-            Balancing::RoundRobin => None,
-            Balancing::LeastRequest => Some("the less busy pod".into()),
-            Balancing::Random => Some("at random".into()),
-            Balancing::Cookie | Balancing::RequestHash => Some("by the hash".into()),
-        });
+        let ClusterPolicy {
+            balancing,
+            slow_start,
+            health_check,
+            validation,
+            client_certificate,
+            ..
+        } = policy;
+        note(
+            "balancing",
+            match balancing {
+                Balancing::RoundRobin => None,
+                Balancing::LeastRequest => Some("the less busy pod".into()),
+                Balancing::Random => Some("at random".into()),
+                Balancing::Cookie | Balancing::RequestHash => Some("by the hash".into()),
+            },
+        );
         note("slow start", slow_start.as_ref().map(|it| format!("over {:?}", it.window)));
-        note("health check", health_check.as_ref().map(|check| match &check.http {
-            Some(probe) => format!("Envoy leaves out pods that fail GET {}", probe.path),
-            None => "Envoy leaves out pods that refuse a connection".into(),
-        }));
-        note("upstream validation", validation.as_ref().map(|it| {
-            let signer = match &it.authority {
-                Trust::Secret(bundle) => format!("the CA in {}", bundle.secret),
-                Trust::Policy(key, _) => format!("a CA of BackendTLSPolicy {key}"),
-                Trust::System => "a CA of the system".into(),
-            };
-            format!("{}, signed by {signer}", list(it.names.iter().chain(&it.uris)))
-        }));
-        note("upstream identity", client_certificate.as_ref().map(|it| format!("Secret {}", it.secret)));
+        note(
+            "health check",
+            health_check.as_ref().map(|check| match &check.http {
+                Some(probe) => format!("Envoy leaves out pods that fail GET {}", probe.path),
+                None => "Envoy leaves out pods that refuse a connection".into(),
+            }),
+        );
+        note(
+            "upstream validation",
+            validation.as_ref().map(|it| {
+                let signer = match &it.authority {
+                    Trust::Secret(bundle) => format!("the CA in {}", bundle.secret),
+                    Trust::Policy(key, _) => format!("a CA of BackendTLSPolicy {key}"),
+                    Trust::System => "a CA of the system".into(),
+                };
+                format!("{}, signed by {signer}", list(it.names.iter().chain(&it.uris)))
+            }),
+        );
+        note(
+            "upstream identity",
+            client_certificate.as_ref().map(|it| format!("Secret {}", it.secret)),
+        );
     }
 
     pub fn of_response(&mut self, headers: &HeaderEdits) {
-        edits(headers).into_iter().for_each(|detail| self.note("route", "response headers", detail));
+        edits(headers)
+            .into_iter()
+            .for_each(|detail| self.note("route", "response headers", detail));
     }
 
     fn of_headers(&mut self, scope: &str, whose: &str, headers: &HeaderPolicies) {
@@ -100,7 +132,9 @@ impl Policies {
             ("response headers", edits(response)),
             ("cookies", cookies),
         ] {
-            detail.into_iter().for_each(|detail| self.note(scope, name, format_args!("{whose}{detail}")));
+            detail
+                .into_iter()
+                .for_each(|detail| self.note(scope, name, format_args!("{whose}{detail}")));
         }
     }
 }
@@ -123,7 +157,8 @@ fn hashed(source: &HashSource) -> String {
 }
 
 fn breakers(limits: &Limits) -> String {
-    let Limits { connections, pending_requests, requests, retries, connections_per_endpoint } = limits;
+    let Limits { connections, pending_requests, requests, retries, connections_per_endpoint } =
+        limits;
     let named = [
         (connections, "connections"),
         (pending_requests, "waiting requests"),

@@ -30,6 +30,8 @@ impl<'a> Landing<'a> {
     /// How closely its host matches, if one does.
     fn fit(&self) -> Option<usize> {
         match &self.arrival.as_ref()?.1.destination {
+            // A listener without a hostname takes every name, whether or not it has routes.
+            Destination::Routes { host, routes, .. } if *host == "*" && routes.is_empty() => None,
             Destination::Proxy { host, .. } | Destination::Routes { host, .. } => {
                 Some(host_fit(host, &self.request.host()).unwrap_or_default())
             }
@@ -39,7 +41,10 @@ impl<'a> Landing<'a> {
 }
 
 /// The gateway that is named, or else the one whose host fits best; and the others that have one.
-pub fn choose<'a>(subject: &'a Subject<'a>, request: &Request) -> Result<(Landing<'a>, Vec<String>), Error> {
+pub fn choose<'a>(
+    subject: &'a Subject<'a>,
+    request: &Request,
+) -> Result<(Landing<'a>, Vec<String>), Error> {
     let is_meant = |it: &&Gateway<'_>| request.gateway.is_empty() || it.name == request.gateway;
     let meant = subject.gateways.iter().filter(is_meant);
     let mut landings: Vec<_> = meant.map(|gateway| Landing::new(gateway, request)).collect();
@@ -71,12 +76,12 @@ fn listener_for<'a>(gateway: &'a Gateway<'a>, request: &Request) -> Option<&'a A
 }
 
 /// Says that no listener takes `request`.
-pub fn absence(gateway: &Gateway<'_>, request: &Request) -> String {
+pub fn absence(subject: &Subject<'_>, gateway: &Gateway<'_>, request: &Request) -> String {
+    let what = format!("{} on port {}", request.scheme(), request.port);
+    if request.gateway.is_empty() && subject.gateways.len() > 1 {
+        return format!("The connection fails: no gateway serves {what}");
+    }
     let open: Vec<_> = gateway.renderer.listeners().map(|it| it.name.as_str()).collect();
     let open = if open.is_empty() { "none".into() } else { open.join(", ") };
-    format!(
-        "The connection fails: nothing is served by {} on port {} (listeners that are open: {open})",
-        request.scheme(),
-        request.port,
-    )
+    format!("The connection fails: nothing serves {what} (listeners that are open: {open})")
 }

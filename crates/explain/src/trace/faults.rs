@@ -27,13 +27,29 @@ impl Trace<'_> {
         }
         faults.sort_by_key(|fault| (fault.warning, Some(&fault.object) != route_owner));
         faults.truncate(MOST_FAULTS);
-        // These have causes of their own, whatever else is wrong with the host.
-        let is_explained =
-            matches!(self.answer.outcome, Outcome::NoEndpoints | Outcome::UpgradeRefused);
-        let culprit = faults.first().filter(|fault| !fault.warning && !is_explained);
-        let sentence = culprit.map(|it| format!(" {} is at fault ({}).", it.object, it.reason));
+        let culprit = faults.first().filter(|fault| !fault.warning);
+        let sentence = culprit.and_then(|fault| self.accusation(fault));
         self.answer.faults = faults;
         sentence
+    }
+
+    /// A host may have faults that do not bear on this request, so they get no more blame than is sure.
+    fn accusation(&self, Fault { object, reason, .. }: &Fault) -> Option<String> {
+        let sure = format!(" {object} is at fault ({reason}).");
+        match self.answer.outcome {
+            Outcome::Closed | Outcome::NoHost => Some(sure),
+            Outcome::NoEndpoints | Outcome::PartlyForwarded => {
+                self.has_unusable_backend.then_some(sure)
+            }
+            Outcome::NoRoute | Outcome::NoTlsChain | Outcome::NoListener => {
+                Some(format!(" A fault of {object} may be the cause ({reason})."))
+            }
+            Outcome::Forwarded
+            | Outcome::Redirected
+            | Outcome::Answered
+            | Outcome::UpgradeRefused
+            | Outcome::Misdirected => None,
+        }
     }
 
     /// Whether `object` might serve the request if it were mended.

@@ -15,7 +15,10 @@ use isoline_resource::ResourceId;
 use self::arrival::Landing;
 use crate::backends::Shares;
 use crate::policies::Policies;
-use crate::{Error, Explanation, Gateway, Listener, Outcome, Rejection, Request, Route, Subject, nearest, tls};
+use crate::{
+    Error, Explanation, Gateway, Listener, Outcome, Rejection, Request, Route, Subject, nearest,
+    tls,
+};
 
 /// What Envoy does with `request`, if it has all that `subject` gives it.
 pub fn explain(subject: &Subject<'_>, request: &Request) -> Result<Explanation, Error> {
@@ -26,8 +29,17 @@ pub fn explain(subject: &Subject<'_>, request: &Request) -> Result<Explanation, 
         gateway: gateway.name.clone(),
         ..Default::default()
     };
-    let (policies, objects, resources) = Default::default();
-    let mut trace = Trace { subject, gateway, request, answer, policies, objects, resources };
+    let (policies, objects, resources, has_unusable_backend) = Default::default();
+    let mut trace = Trace {
+        subject,
+        gateway,
+        request,
+        answer,
+        policies,
+        objects,
+        resources,
+        has_unusable_backend,
+    };
     if !rivals.is_empty() {
         let rivals = rivals.join(", ");
         trace.answer.notes.push(format!("Other gateways serve this host too: {rivals}."));
@@ -38,7 +50,11 @@ pub fn explain(subject: &Subject<'_>, request: &Request) -> Result<Explanation, 
             trace.answer.listener = Some(Listener { name, address });
             trace.follow(arrival, listener.protocol);
         }
-        None => trace.conclude(Outcome::NoListener, None, arrival::absence(gateway, &trace.request)),
+        None => trace.conclude(
+            Outcome::NoListener,
+            None,
+            arrival::absence(subject, gateway, &trace.request),
+        ),
     }
     Ok(trace.finish())
 }
@@ -54,6 +70,8 @@ struct Trace<'a> {
     objects: BTreeSet<ObjectRef>,
     /// Likewise.
     resources: Vec<ResourceId>,
+    /// Whether a share of the route's traffic is refused.
+    has_unusable_backend: bool,
 }
 
 impl Trace<'_> {
@@ -66,17 +84,25 @@ impl Trace<'_> {
             Destination::NoChain if protocol != ListenerProtocol::Https => {
                 self.conclude(Outcome::NoRoute, None, "No route is attached to this port");
             }
-            Destination::NoChain => self.conclude(Outcome::NoTlsChain, None, match name {
-                Some(name) => format!("The handshake fails: {name} is not served over TLS"),
-                None => "The handshake fails: a client that dials an address names no server".into(),
-            }),
+            Destination::NoChain => self.conclude(
+                Outcome::NoTlsChain,
+                None,
+                match name {
+                    Some(name) => format!("The handshake fails: {name} is not served over TLS"),
+                    None => {
+                        "The handshake fails: a client that dials an address names no server".into()
+                    }
+                },
+            ),
             Destination::NoHost => {
                 self.conclude(Outcome::NoHost, Some(404), format!("No host matches {host}"));
             }
             Destination::Misdirected => {
                 let name = name.unwrap_or_default();
                 let cause = format!("{host} is not served on a TLS connection made for {name}");
-                self.conclude(Outcome::Misdirected, Some(421), cause);
+                // The 421 comes from a route, and that route allows no upgrade.
+                let status = if self.request.upgrade().is_some() { 403 } else { 421 };
+                self.conclude(Outcome::Misdirected, Some(status), cause);
             }
             Destination::Proxy { host, owner, proxy, ip_filter } => {
                 self.answer.host = Some(host.to_string());
@@ -98,7 +124,9 @@ impl Trace<'_> {
         self.answer.notes.extend(tls::objection(&described, server_name));
         self.answer.tls = Some(described);
         self.objects.extend(handshake.owner.iter().map(|owner| owner.origin.clone()));
-        if let Some(validation) = handshake.policy.as_ref().and_then(|it| it.client_validation.as_ref()) {
+        if let Some(validation) =
+            handshake.policy.as_ref().and_then(|it| it.client_validation.as_ref())
+        {
             self.policies.of_client(validation);
         }
     }
@@ -131,11 +159,17 @@ impl Trace<'_> {
         }
     }
 
-    fn share_out(&mut self, backends: &[isoline_model::Backend], refused: u32, noun: &str) -> (Outcome, String) {
+    fn share_out(
+        &mut self,
+        backends: &[isoline_model::Backend],
+        refused: u32,
+        noun: &str,
+    ) -> (Outcome, String) {
         let shares = Shares::new(backends, refused, self.gateway.renderer, self.subject);
         let verdict = shares.verdict(noun);
         backends.iter().for_each(|backend| self.policies.of_backend(backend));
         self.resources.extend(shares.resources);
+        self.has_unusable_backend = refused > 0;
         self.answer.backends = shares.backends;
         verdict
     }
@@ -161,11 +195,13 @@ impl Trace<'_> {
             answer.summary += &format!(", if let in by: {}", policies.guards.join(", "));
         }
         answer.summary.push('.');
-        answer.summary.extend(culprit.filter(|_| !is_served));
+        answer.summary.extend(culprit);
         for (id, message) in gateway.rejections.iter().filter(|(id, _)| resources.contains(id)) {
             answer.note_rejection(Rejection { resource: id.to_string(), message: message.clone() });
         }
-        if answer.host.as_ref().is_none_or(|host| host == "*" && !is_served) {
+        let goes_by_host =
+            matches!(request.protocol, ListenerProtocol::Http | ListenerProtocol::Https);
+        if goes_by_host && answer.host.as_ref().is_none_or(|host| host == "*" && !is_served) {
             answer.near_hosts = nearest::hosts(&subject.gateways, &request.host());
         }
         Explanation { policies: policies.all, ..answer }

@@ -28,16 +28,19 @@ impl Trace<'_> {
             }
             failures.push(Failure { owner, matches: &route.matches, trial });
         }
+        self.answer.notes.sort();
         self.answer.notes.dedup();
         self.answer.passed_over_count = failures.len();
         self.answer.passed_over = nearest::misses(failures, &self.request, matched.is_some());
         let Some((owner, route)) = matched else {
-            let cause = format!("No route of {} matches", self.answer.host.as_deref().unwrap_or("*"));
+            let cause =
+                format!("No route of {} matches", self.answer.host.as_deref().unwrap_or("*"));
             return self.conclude(Outcome::NoRoute, Some(404), cause);
         };
         let scopes = Scopes { gateway: self.gateway.renderer.policy(), chain, host, route };
         self.policies.of_access(&scopes);
-        let mut told = Route { conditions: conditions::in_words(&route.matches), ..self.credit(owner) };
+        let mut told =
+            Route { conditions: conditions::in_words(&route.matches), ..self.credit(owner) };
         self.act(&scopes, &mut told);
         self.answer.route = Some(told);
         self.intercept(&scopes);
@@ -60,7 +63,11 @@ impl Trace<'_> {
             }
             Action::Respond(status) => {
                 told.action = format!("answers {status}");
-                return self.conclude(Outcome::Closed, Some(*status), "The route has no usable backend");
+                return self.conclude(
+                    Outcome::Closed,
+                    Some(*status),
+                    "The route cannot be served as it is written",
+                );
             }
         };
         told.action = format!("redirects with {status}");
@@ -79,7 +86,11 @@ impl Trace<'_> {
         let (outcome, cause) = self.share_out(&forward.backends, refused, "request");
         // The share that is refused may get another status than the one that finds no pod.
         let is_uniform = policy.refusal.is_none_or(|refusal| refusal.status == 503);
-        self.conclude(outcome, (outcome == Outcome::NoEndpoints && is_uniform).then_some(503), cause);
+        self.conclude(
+            outcome,
+            (outcome == Outcome::NoEndpoints && is_uniform).then_some(503),
+            cause,
+        );
     }
 
     /// What Envoy answers before the route has its turn.
@@ -92,7 +103,11 @@ impl Trace<'_> {
         if let Some(protocol) = upgrade.filter(|it| it != "websocket" || !takes_websockets) {
             let cause = format!("The route does not allow an upgrade to {protocol}");
             self.conclude(Outcome::UpgradeRefused, Some(403), cause);
-        } else if scopes.cors().is_some_and(|(_, it)| response::answers_preflight(&self.request, it)) {
+            self.answer.route.iter_mut().for_each(|route| route.location = None);
+        } else if scopes
+            .cors()
+            .is_some_and(|(_, it)| response::answers_preflight(&self.request, it))
+        {
             self.policies.guards.retain(|guard| *guard == "client certificate");
             self.conclude(Outcome::Answered, Some(200), "Envoy answers the CORS preflight");
         }

@@ -6,7 +6,7 @@ mod text;
 
 use std::process::ExitCode;
 
-use clap::{Arg, ArgGroup};
+use clap::{Arg, ArgAction, ArgGroup};
 use isoline_explain::Question;
 
 pub use self::text::describe;
@@ -23,7 +23,7 @@ It asks every running replica that the kubeconfig leads to, unless --from or --c
 Exits with 0 if the request is served, 1 if it is not, and 2 if there is no answer.";
 
 const COMPILED: &str = "compiled";
-const LIVE: [&str; 4] = ["replica", "context", "namespace", "selector"];
+const LIVE: [&str; 6] = ["replica", "context", "namespace", "selector", "debug_port", "timeout"];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_args = only_when_compiled)]
@@ -43,6 +43,9 @@ pub struct Args {
     /// Makes the method POST. No route looks at the data.
     #[arg(short, long)]
     data: Option<String>,
+    /// These of curl's do not change the request, so that its command line can be pasted.
+    #[arg(short = 'k', short_aliases = ['s', 'S', 'v', 'i'], action = ArgAction::Count, hide = true)]
+    _curl: u8,
     /// `default` or a Gateway's NAMESPACE/NAME [default: whichever serves the host].
     #[arg(long)]
     gateway: Option<String>,
@@ -88,7 +91,7 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
         true => offline::explain(config, &request).await?,
         false => live::explain(&args.live, &question).await?,
     };
-    args.output.print(&answer, |screen| text::describe(&answer, screen))?;
+    args.output.print(&answer, |screen| describe(&answer, screen))?;
     Ok(if answer.is_served() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -2,20 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use isoline_api::Record;
+use isoline_base::ObjectRef;
 use isoline_config::Config;
 use isoline_envoy::Renderer;
 use isoline_explain::{Explanation, Gateway, Outcome, Pods, Request, Subject};
-use isoline_model::{Delta, GatewayId};
+use isoline_model::{Delta, GatewayId, host_fit};
 use jiff::Timestamp;
 
 use super::Error;
 use crate::terminal::Progress;
-use crate::world::World;
+use crate::world::{Sighting, World};
 
 pub async fn explain(config: Config, request: &Request) -> Result<Explanation, Error> {
     let progress = Progress::start("Reading");
-    let mut count = 0;
-    let world = World::read(config, &mut |_| {
+    let (mut count, mut left_out, host) = (0, BTreeMap::new(), request.host());
+    let world = World::read(config, &mut |Sighting { key, record, is_admitted, .. }| {
+        let object = ObjectRef::new(record.kind(), key.clone());
+        match is_admitted {
+            true => _ = left_out.remove(&object),
+            false => left_out.extend(class_if_for(record, &host).map(|class| (object, class))),
+        }
         count += 1;
         progress.set(format_args!("Read {count} objects"));
     })
@@ -32,7 +39,24 @@ pub async fn explain(config: Config, request: &Request) -> Result<Explanation, E
     let mut answer = isoline_explain::explain(&subject, request)?;
     answer.sources = sources(&world, &answer);
     answer.notes.extend(caveats(&world, &answer));
+    answer.notes.extend(left_out.iter().map(|(object, class)| {
+        format!(
+            "{object} names this host, but is left out: it has {class}. See --ingress-class-name \
+             and --watch-namespaces."
+        )
+    }));
     Ok(answer)
+}
+
+/// The class of `record` in words, if it is an HTTPProxy or an Ingress that names `host`.
+fn class_if_for(record: &Record, host: &str) -> Option<String> {
+    let fits = |name: &str| host_fit(&name.to_ascii_lowercase(), host).is_some();
+    let class = match record {
+        Record::HttpProxy(proxy) if fits(&proxy.spec.unpack().virtualhost?.fqdn) => &proxy.class,
+        Record::Ingress(ingress) if ingress.paths.iter().any(|it| fits(&it.host)) => &ingress.class,
+        _ => return None,
+    };
+    Some(class.as_ref().map_or_else(|| "no class".into(), |class| format!("the class {class}")))
 }
 
 /// A renderer for each gateway that would be served, with its name.

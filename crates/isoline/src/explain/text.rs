@@ -7,6 +7,7 @@ use crate::terminal::{Line, Screen, Style, Table};
 /// `-o json` has all.
 const MOST_ADDRESSES: usize = 8;
 
+/// Writes `answer` as the command prints it. [`Screen::plain`] makes that plain text.
 pub fn describe(answer: &Explanation, screen: &mut Screen) {
     screen.line(Style::Strong.of(match answer.url.starts_with("http") {
         true => format!("{} {}", answer.method, answer.url),

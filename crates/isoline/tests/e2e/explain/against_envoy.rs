@@ -30,7 +30,12 @@ fn envoy_does_what_explain_says() {
     });
 }
 
-async fn compare(lab: &Lab, seed: u64, certificates: &[Certificate], seen: &mut BTreeMap<String, usize>) -> Result<()> {
+async fn compare(
+    lab: &Lab,
+    seed: u64,
+    certificates: &[Certificate],
+    seen: &mut BTreeMap<String, usize>,
+) -> Result<()> {
     let (mut generator, has_gateway) = (Generator::new(seed), seed % 2 == 1);
     let objects = lab.write("objects.yaml", generator.manifests(certificates, has_gateway)?)?;
     let config = [CONFIG, if has_gateway { GATEWAY_CONFIG } else { "" }].concat();
@@ -39,10 +44,14 @@ async fn compare(lab: &Lab, seed: u64, certificates: &[Certificate], seen: &mut 
     let envoy = support::envoy(lab).await?;
     nothing_rejected(&envoy).await?;
 
+    let joins_headers = envoy.admin("/server_info").expect(200).await?.text().contains("/1.38.");
     let mut wrong = Vec::new();
     for index in 0..REQUESTS {
         let question = generator.question();
         let answer = ask_replica(lab, &question).await?;
+        if joins_headers && answer.notes.iter().any(|note| note.starts_with("Envoy 1.38 joins")) {
+            continue;
+        }
         *seen.entry(format!("{:?}", answer.outcome)).or_default() += 1;
         if let Err(error) = agrees(&answer, send(lab, &question, &answer).await, certificates) {
             wrong.push(format!("{question:?}\n  {error}\n  {}", answer.summary));
@@ -64,9 +73,13 @@ async fn ask_replica(lab: &Lab, question: &Question) -> Result<Explanation> {
     Ok(serde_json::from_slice(&lab.get(&url).expect(200).await?.body)?)
 }
 
-async fn ask_files(lab: &Lab, Question { url, method, headers, .. }: &Question) -> Result<Explanation> {
+async fn ask_files(
+    lab: &Lab,
+    Question { url, method, headers, .. }: &Question,
+) -> Result<Explanation> {
     let headers: String = headers.iter().map(|header| format!(" -H '{header}'")).collect();
-    explanation(lab, &format!("'{url}' -X {method}{headers} --from objects.yaml -c config.yaml")).await
+    explanation(lab, &format!("'{url}' -X {method}{headers} --from objects.yaml -c config.yaml"))
+        .await
 }
 
 /// `answer` gives only the port, as a Service would.
@@ -84,7 +97,11 @@ async fn send(lab: &Lab, question: &Question, answer: &Explanation) -> Option<Re
     others.into_iter().fold(request, |it, (name, value)| it.header(name, value)).send().await.ok()
 }
 
-fn agrees(answer: &Explanation, response: Option<Response>, certificates: &[Certificate]) -> Result<()> {
+fn agrees(
+    answer: &Explanation,
+    response: Option<Response>,
+    certificates: &[Certificate],
+) -> Result<()> {
     let is_refused = matches!(answer.outcome, Outcome::NoListener | Outcome::NoTlsChain);
     ensure!(is_refused == response.is_none(), "Envoy gave {:?}", response.map(|it| it.status));
     let Some(response) = response else { return Ok(()) };
@@ -99,7 +116,11 @@ fn agrees(answer: &Explanation, response: Option<Response>, certificates: &[Cert
     ensure!(sent_to == location, "Envoy gave {status}, and the location {sent_to:?}");
     let Ok(echo) = response.echo() else {
         let may_fail = matches!(answer.outcome, Outcome::PartlyForwarded | Outcome::NoEndpoints);
-        let fits = answer.status.map_or(may_fail && [500, 503].contains(&status), |it| it == status);
+        let fits = match (answer.status, status) {
+            (Some(told), _) => told == status,
+            (None, 101) => matches!(answer.outcome, Outcome::Forwarded | Outcome::PartlyForwarded),
+            (None, _) => may_fail && [500, 503].contains(&status),
+        };
         ensure!(fits, "Envoy gave {status}, and not {:?}", answer.status);
         return Ok(());
     };
@@ -107,8 +128,13 @@ fn agrees(answer: &Explanation, response: Option<Response>, certificates: &[Cert
     let used = answer.backends.iter().any(|it| it.percent > 0.0 && it.addresses.contains(&pod));
     ensure!(answer.status.is_none() && used, "Envoy sent it to {pod}");
     let path = answer.route.as_ref().and_then(|route| route.upstream_path.as_ref());
-    ensure!(path.is_none_or(|path| *path == echo.path), "the pod got {}, and not {path:?}", echo.path);
-    let rule = answer.policies.iter().find_map(|policy| policy.detail.strip_prefix("sets x-rule: "));
+    ensure!(
+        path.is_none_or(|path| *path == echo.path),
+        "the pod got {}, and not {path:?}",
+        echo.path
+    );
+    let rule =
+        answer.policies.iter().find_map(|policy| policy.detail.strip_prefix("sets x-rule: "));
     let taken = echo.headers.get("x-rule").map(String::as_str);
     ensure!(rule == taken, "Envoy took the rule {taken:?}, and not {rule:?}");
     Ok(())

@@ -25,9 +25,20 @@ routes:
 #[test]
 fn each_way_to_fail_is_told_with_its_cause() {
     isolated(async |lab| {
-        let routes = [proxy("shop", SHOP), proxy("cart", CART), root("one", "twice.test", "a"), root("two", "twice.test", "b")];
+        let class = "annotations: {kubernetes.io/ingress.class: other}";
+        let foreign = manifest::with_metadata(&root("theirs", "theirs.test", "a"), class);
+        let routes = [
+            proxy("shop", SHOP),
+            proxy("cart", CART),
+            root("one", "twice.test", "a"),
+            root("two", "twice.test", "b"),
+            foreign,
+        ];
         lab.write("site/routes.yaml", routes.concat())?;
-        lab.write("site/services.yaml", support::services("default") + &service("idle", POD_PORT, &[]))?;
+        lab.write(
+            "site/services.yaml",
+            support::services("default") + &service("idle", POD_PORT, &[]),
+        )?;
         let mut transcript = String::new();
         for (arguments, code) in [
             ("shop.test/cart/items?id=1", 1),
@@ -37,6 +48,7 @@ fn each_way_to_fail_is_told_with_its_cause() {
             ("shpo.test", 1),
             ("https://shop.test", 1),
             ("twice.test", 1),
+            ("theirs.test", 1),
             ("shop.test --gateway a/b", 2),
             ("shop.test -H oops", 2),
         ] {
@@ -56,8 +68,12 @@ fn each_way_to_fail_is_told_with_its_cause() {
 fn a_certificate_that_clients_refuse_is_pointed_out_and_its_key_is_never_shown() {
     isolated(async |lab| {
         let certificate = Certificate::self_signed(&["*.good.test"])?;
-        let hosts = secure_root("good", "a.good.test", "tls", "a") + &secure_root("bad", "bad.test", "tls", "a");
-        lab.write("all.yaml", support::services("default") + &manifest::tls_secret("tls", &certificate) + &hosts)?;
+        let hosts = secure_root("good", "a.good.test", "tls", "a")
+            + &secure_root("bad", "bad.test", "tls", "a");
+        lab.write(
+            "all.yaml",
+            support::services("default") + &manifest::tls_secret("tls", &certificate) + &hosts,
+        )?;
         let good = explanation(&lab, "https://a.good.test --from all.yaml").await?;
         let shown = &good.tls.iter().flat_map(|tls| &tls.certificates).collect::<Vec<_>>()[0];
         assert!(good.is_served() && good.notes.is_empty() && shown.covers_host && !shown.expired);
@@ -79,23 +95,46 @@ fn the_policies_of_the_fixtures_are_named() {
             let fixture = Fixture::named(name)?;
             lab.write("objects.yaml", fixture.manifests(peers.cast())?)?;
             let flags = fixture.flags().join(" ");
-            let answer = explanation(&lab, &format!("{arguments} --from objects.yaml {flags}")).await?;
+            let answer =
+                explanation(&lab, &format!("{arguments} --from objects.yaml {flags}")).await?;
             transcript += &format!("{name}: {arguments}\n  {}\n", answer.summary);
             let policies = answer.policies.iter();
-            transcript.extend(policies.map(|it| format!("  {} ({}): {}\n", it.name, it.scope, it.detail)));
+            transcript.extend(
+                policies.map(|it| format!("  {} ({}): {}\n", it.name, it.scope, it.detail)),
+            );
         }
         insta::assert_snapshot!("policies", transcript);
         Ok(())
     });
 }
 
-const CASES: [(&str, &str); 0] = [];
+const CASES: [(&str, &str); 17] = [
+    ("authorization", "https://guarded.test/"),
+    ("authorization", "https://guarded.test/public"),
+    ("client-validation", "https://required.test/"),
+    ("cors", "https://strict.test/"),
+    ("global-authorization", "http://plain.test/"),
+    ("global-rate-limits", "https://host.test/"),
+    ("ip-filters", "https://allow.test/"),
+    ("jwt", "https://tokens.test/"),
+    ("local-rate-limits", "http://host.test/own"),
+    ("mirroring", "http://mirrored.test/half"),
+    ("balancing", "http://lb.test/header"),
+    ("upstream-validation", "http://up.test/named"),
+    ("tcp-proxy", "https://through.test/"),
+    ("websockets", "http://sockets.test/on"),
+    ("external-names", "http://outside.test/"),
+    ("gateway-backends", "http://secure.test/usual"),
+    ("cookie-rewriting", "http://cookies.test/route"),
+];
 
 #[test]
 fn a_replica_that_is_behind_and_a_rejection_on_another_are_both_evident() {
     isolated(async |lab| {
         let site = |pod, regex| {
-            let route = format!("{{conditions: [{{regex: '{regex}'}}], services: [{{name: web, port: 80}}]}}");
+            let route = format!(
+                "{{conditions: [{{regex: '{regex}'}}], services: [{{name: web, port: 80}}]}}"
+            );
             let spec = format!("virtualhost: {{fqdn: web.test}}\nroutes: [{route}]");
             service("web", POD_PORT, &[pod]) + &proxy("web", &spec)
         };
@@ -103,10 +142,16 @@ fn a_replica_that_is_behind_and_a_rejection_on_another_are_both_evident() {
         let behind = lab.write("behind.yaml", site("10.244.0.1", "/.*"))?;
         let mut replicas = Vec::new();
         for (number, from) in [(0, &current), (1, &current), (2, &behind)] {
-            replicas.push(lab.isoline(ISOLINE).arg("--insecure").from(from).replica(number).start().await?);
+            replicas.push(
+                lab.isoline(ISOLINE).arg("--insecure").from(from).replica(number).start().await?,
+            );
         }
         let agreed = explain(&lab, &asking(&[6060, 6160, 6999])).await?;
-        assert!(agreed.status.success() && agreed.log.contains("6999 gave no answer"), "{}", agreed.log);
+        assert!(
+            agreed.status.success() && agreed.log.contains("6999 gave no answer"),
+            "{}",
+            agreed.log
+        );
         let split = explain(&lab, &asking(&[6260, 6060, 6160])).await?;
         let told = "127.0.0.1:6260: It has 10.244.0.1:9000, and lacks 10.244.0.2:9000.";
         assert!(!split.status.success() && split.log.contains(told), "{}", split.log);

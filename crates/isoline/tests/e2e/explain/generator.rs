@@ -16,11 +16,14 @@ pub const SECRETS: [&str; 4] = ["one", "two", "section", "fallback"];
 
 const HOSTS: [&str; 8] =
     ["a.test", "b.test", "c.test", "d.test", "*.w.test", "x.w.test", "*.v.test", "x.v.test"];
-const OTHER_NAMES: [&str; 6] = ["y.w.test", "z.y.w.test", "y.v.test", "z.y.v.test", "w.test", "other.test"];
+const OTHER_NAMES: [&str; 6] =
+    ["y.w.test", "z.y.w.test", "y.v.test", "z.y.v.test", "w.test", "other.test"];
 const PATHS: [&str; 7] = ["/", "/a", "/a/", "/ab", "/a/b", "/B", "/a.b"];
 const PATH_REGEXES: [&str; 5] = ["/a.*", "/[ab]+/?", "/(?i)b.*", r"/a\Q.\Eb", r"/\w/\w+"];
-const SEGMENTS: [&str; 17] =
-    ["a", "a", "a", "b", "b", "ab", "B", "a.b", "", ".", "..", "%61", "%2e%2E", "a%2Fb", "a;b", "a|%7e", "a\\b"];
+const SEGMENTS: [&str; 17] = [
+    "a", "a", "a", "b", "b", "ab", "B", "a.b", "", ".", "..", "%61", "%2e%2E", "a%2Fb", "a;b",
+    "a|%7e", "a\\b",
+];
 const NAMES: [&str; 2] = ["x-p", "x-q"];
 const VALUES: [&str; 6] = ["one", "ONE", "one,two", "two", "", "%6Fne"];
 const METHODS: [&str; 4] = ["GET", "GET", "POST", "OPTIONS"];
@@ -54,7 +57,9 @@ impl Generator {
             let pods = [1, 2].map(|pod| format!("10.244.{number}.{pod}"));
             text += &manifest::service(&format!("s{number}"), POD_PORT, &[&pods[0], &pods[1]]);
         }
-        text.extend(SECRETS.iter().zip(certificates).map(|(name, it)| manifest::tls_secret(name, it)));
+        text.extend(
+            SECRETS.iter().zip(certificates).map(|(name, it)| manifest::tls_secret(name, it)),
+        );
         let gateway_kind = |kind, name: &str, spec: Value| {
             manifest::object("gateway.networking.k8s.io/v1", kind, name, &spec.to_string())
         };
@@ -63,7 +68,9 @@ impl Generator {
             let name = format!("o{index}");
             text += &match self.random.u8(..4) {
                 0 | 1 if has_gateway => gateway_kind("HTTPRoute", &name, self.http_route(host)),
-                kind if kind == 3 || host.is_empty() => manifest::ingress(&name, &self.ingress(host).to_string()),
+                kind if kind == 3 || host.is_empty() => {
+                    manifest::ingress(&name, &self.ingress(host).to_string())
+                }
                 _ => self.proxies(&name, host),
             };
         }
@@ -81,7 +88,8 @@ impl Generator {
     }
 
     fn proxies(&mut self, name: &str, host: &str) -> String {
-        let mut root = json!({"virtualhost": {"fqdn": host}, "routes": self.some(9, |it| it.route(true))});
+        let mut root =
+            json!({"virtualhost": {"fqdn": host}, "routes": self.some(9, |it| it.route(true))});
         if !self.one_in(3) {
             root["virtualhost"]["tls"] = json!({"secretName": self.pick(&SECRETS[..2])});
             if self.one_in(8) {
@@ -91,17 +99,20 @@ impl Generator {
             }
         }
         if self.one_in(3) {
-            root["virtualhost"]["corsPolicy"] = json!({"allowOrigin": ["https://ok.test"], "allowMethods": ["GET"]});
+            root["virtualhost"]["corsPolicy"] =
+                json!({"allowOrigin": ["https://ok.test"], "allowMethods": ["GET"]});
         }
         let child = format!("{name}-child");
         let included = if self.one_in(5) { "absent" } else { &child };
-        root["includes"] = json!([{"name": included, "conditions": [{"prefix": self.pick(&PATHS[1..])}]}]);
+        root["includes"] =
+            json!([{"name": included, "conditions": [{"prefix": self.pick(&PATHS[1..])}]}]);
         let below = json!({"routes": self.some(3, |it| it.route(false))});
         manifest::proxy(name, &root.to_string()) + &manifest::proxy(&child, &below.to_string())
     }
 
     fn route(&mut self, is_root: bool) -> Value {
-        let kind = self.pick(&["prefix", "prefix", "exact", "regex"][..if is_root { 4 } else { 3 }]);
+        let kind =
+            self.pick(&["prefix", "prefix", "exact", "regex"][..if is_root { 4 } else { 3 }]);
         let path = self.pick(if kind == "regex" { &PATH_REGEXES[..] } else { &PATHS[..] });
         let mut conditions = vec![json!({kind: path})];
         conditions.extend(self.one_in(2).then(|| self.condition()));
@@ -118,7 +129,8 @@ impl Generator {
                 route["enableWebsockets"] = self.one_in(2).into();
                 if kind == "prefix" && self.one_in(2) {
                     let replacement = self.pick(&["/", "/new", "/new/"]);
-                    route["pathRewritePolicy"] = json!({"replacePrefix": [{"replacement": replacement}]});
+                    route["pathRewritePolicy"] =
+                        json!({"replacePrefix": [{"replacement": replacement}]});
                 }
             }
         }
@@ -127,7 +139,7 @@ impl Generator {
 
     fn condition(&mut self) -> Value {
         let (name, value) = (self.pick(&NAMES), self.pick(&VALUES[..4]));
-        let (target, test) = self.pick(&[
+        let (target, mut test) = self.pick(&[
             ("header", json!({"exact": value})),
             ("header", json!({"exact": value, "ignoreCase": true})),
             ("header", json!({"notexact": value})),
@@ -145,9 +157,10 @@ impl Generator {
             ("queryParameter", json!({"regex": "(one)?"})),
             ("queryParameter", json!({"present": true})),
         ]);
-        let mut condition = json!({target: test});
-        condition[target].as_object_mut().unwrap().entry("name").or_insert(name.into());
-        condition
+        if test["name"].is_null() {
+            test["name"] = name.into();
+        }
+        json!({target: test})
     }
 
     /// Each of `fields` is there or not.
@@ -188,9 +201,14 @@ impl Generator {
 
     fn rule(&mut self) -> Value {
         let kind = self.pick(&["PathPrefix", "PathPrefix", "Exact", "RegularExpression"]);
-        let path = self.pick(if kind == "RegularExpression" { &PATH_REGEXES[..] } else { &PATHS[..] });
+        let path =
+            self.pick(if kind == "RegularExpression" { &PATH_REGEXES[..] } else { &PATHS[..] });
         let pair = json!([{"name": self.pick(&NAMES), "value": self.pick(&VALUES[..4])}]);
-        let (field, value) = self.pick(&[("headers", pair.clone()), ("queryParams", pair), ("method", "POST".into())]);
+        let (field, value) = self.pick(&[
+            ("headers", pair.clone()),
+            ("queryParams", pair),
+            ("method", "POST".into()),
+        ]);
         let mut matches = self.some_of(json!({field: value}));
         matches["path"] = json!({"type": kind, "value": path});
         let text = self.pick(&["/", "/to", "/to/"]);
@@ -200,11 +218,15 @@ impl Generator {
         };
         if self.one_in(4) {
             let fields = json!({"scheme": self.pick(&["http", "https"]), "hostname": "to.test", "port": 81, "path": path});
-            let filter = json!({"type": "RequestRedirect", "requestRedirect": self.some_of(fields)});
+            let filter =
+                json!({"type": "RequestRedirect", "requestRedirect": self.some_of(fields)});
             return json!({"matches": [matches], "filters": [filter]});
         }
-        let mut filters = vec![json!({"type": "RequestHeaderModifier", "requestHeaderModifier": self.mark()})];
-        filters.extend(self.one_in(2).then(|| json!({"type": "URLRewrite", "urlRewrite": {"path": path}})));
+        let mut filters =
+            vec![json!({"type": "RequestHeaderModifier", "requestHeaderModifier": self.mark()})];
+        filters.extend(
+            self.one_in(2).then(|| json!({"type": "URLRewrite", "urlRewrite": {"path": path}})),
+        );
         let backends = self.some(2, |it| json!({"name": it.service(), "port": 80}));
         json!({"matches": [matches], "filters": filters, "backendRefs": backends})
     }
@@ -243,6 +265,8 @@ impl Generator {
             headers.push("access-control-request-method: GET".into());
         } else if self.one_in(12) {
             headers.push("x-forwarded-proto: https".into());
+        } else if method == "GET" && self.one_in(8) {
+            headers.extend(["connection: upgrade".into(), "upgrade: websocket".into()]);
         }
         let dialled = if scheme == "https" && self.one_in(8) { "127.0.0.1" } else { &name };
         let url = format!("{scheme}://{dialled}/{path}{query}");

@@ -21,13 +21,15 @@ fn each_request_of_the_routing_guide_goes_where_it_says() {
         objects += &manifest::tls_secret("shop/pay", &Certificate::self_signed(&["pay.example"])?);
 
         let _pods = lab.backend(POD_PORT).await?;
-        let serve = lab.isoline(ISOLINE).args(["--insecure", "-c"]).arg(lab.write("config.yaml", CONFIG)?);
+        let serve =
+            lab.isoline(ISOLINE).args(["--insecure", "-c"]).arg(lab.write("config.yaml", CONFIG)?);
         let isoline = serve.from(lab.write("objects.yaml", objects)?).start().await?;
         let envoy = support::envoy(&lab).await?;
         nothing_rejected(&envoy).await?;
         ensure!(!isoline.log().contains("reason="), "an example has a fault");
 
-        let lines: Vec<_> = blocks("sh\n").flat_map(str::lines).filter(|it| it.starts_with("curl ")).collect();
+        let lines: Vec<_> =
+            blocks("sh\n").flat_map(str::lines).filter(|it| it.starts_with("curl ")).collect();
         ensure!(lines.len() >= 15, "the guide has only {} requests", lines.len());
         for line in lines {
             let (command, promised) = line.split_once("# ").context("a request has no outcome")?;

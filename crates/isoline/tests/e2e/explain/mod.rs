@@ -1,9 +1,8 @@
 //! `isoline explain`.
 
-#[cfg(test)]
 mod against_envoy;
 mod answers;
-#[cfg(test)]
+mod cluster;
 mod generator;
 mod guide;
 mod terminal;
@@ -24,5 +23,6 @@ async fn explain(lab: &Lab, arguments: &str) -> Result<Finished> {
 
 async fn explanation(lab: &Lab, arguments: &str) -> Result<Explanation> {
     let Finished { log, .. } = explain(lab, &format!("{arguments} -o json")).await?;
-    serde_json::from_str(&log).map_err(|error| std::io::Error::other(format!("{error}: {log}")).into())
+    serde_json::from_str(&log)
+        .map_err(|error| std::io::Error::other(format!("{error}: {log}")).into())
 }

@@ -28,7 +28,10 @@ fn a_terminal_gets_progress_and_colour_unless_no_color_is_set() {
         for (line, colour) in [("", "\x1b[32mForwarded"), ("NO_COLOR=1", "\nForwarded")] {
             let line = format!("{line} $ISOLINE explain web.test --from all.yaml 2>/dev/null");
             let log = on_terminal(&lab, &line)?.wait().await?.log;
-            assert!(log.contains(colour) && log.contains(ESCAPE) == colour.contains(ESCAPE), "{log:?}");
+            assert!(
+                log.contains(colour) && log.contains(ESCAPE) == colour.contains(ESCAPE),
+                "{log:?}"
+            );
         }
         let help = on_terminal(&lab, "NO_COLOR=1 $ISOLINE --help")?.wait().await?.log;
         assert!(help.contains("Examples:") && !help.contains(ESCAPE), "{help:?}");
@@ -50,7 +53,10 @@ fn bash_completes_commands_and_flags() {
         let line = r#"source <($ISOLINE completions bash)
             try() { COMP_WORDS=(isoline "$@"); COMP_CWORD=$#; _isoline isoline "${!#}" ""; echo "${COMPREPLY[@]}"; }
             try expl; try explain --hea"#;
-        assert_eq!(in_shell(&lab, &["bash", "-c"], line)?.wait().await?.log, "explain\n--header --head\n");
+        assert_eq!(
+            in_shell(&lab, &["bash", "-c"], line)?.wait().await?.log,
+            "explain\n--header --head\n"
+        );
         Ok(())
     });
 }
