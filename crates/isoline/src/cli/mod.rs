@@ -172,8 +172,22 @@ fn run(command: Command, verbosity: Verbosity) -> Result<ExitCode, Error> {
 /// Into memory, since the generator panics on a closed pipe.
 fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "isoline", &mut script);
+    clap_complete::generate(shell, &mut shown(&Cli::command()), "isoline", &mut script);
     String::from_utf8_lossy(&script).into_owned()
+}
+
+/// What the help shows of `command`. The generator would offer the hidden flags too.
+fn shown(command: &clap::Command) -> clap::Command {
+    let flags: Vec<_> = command.get_arguments().filter(|flag| !flag.is_hide_set()).collect();
+    let is_kept = |id| flags.iter().any(|flag| flag.get_id() == id);
+    let groups = command.get_groups().filter(|group| group.get_args().all(is_kept));
+    let inner = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+    // A name must be static, and the process ends after this.
+    clap::Command::new(&*command.get_name().to_owned().leak())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .args(flags.iter().copied())
+        .groups(groups.cloned())
+        .subcommands(inner.map(shown))
 }
 
 fn block_on<T>(task: impl Future<Output = T>) -> Result<T, Error> {

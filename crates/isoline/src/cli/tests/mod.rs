@@ -47,6 +47,7 @@ fn a_switch_can_be_turned_off_as_in_contour_or_with_a_value() {
         "serve --no-insecure -dc file",
         "cli --no-delta cds a b --nack",
         "version",
+        "explain -sSkv -X PUT a.test -i",
         "gateway-provisioner --metrics-addr=:8080 --enable-leader-election",
     ] {
         Cli::from_arg_matches(&parsed(line).unwrap()).unwrap();
@@ -59,6 +60,18 @@ fn two_sources_of_objects_or_of_settings_exclude_each_other() {
     for flags in ["--from a --incluster", "-c a --contour-config-name b"] {
         let refusal = parsed(&format!("serve {flags}")).err().map(|error| error.kind());
         assert_eq!(refusal, Some(clap::error::ErrorKind::ArgumentConflict));
+    }
+}
+
+#[test]
+fn every_shell_is_offered_the_flags_that_the_help_shows() {
+    for &shell in <Shell as clap::ValueEnum>::value_variants() {
+        let script = completions(shell);
+        assert!(
+            script.contains("shutdown-manager") && script.contains("root-namespaces"),
+            "{shell}"
+        );
+        assert!(!script.contains("gateway-provisioner"), "{shell}");
     }
 }
 

@@ -40,7 +40,8 @@ fn describe(parent: &str, command: &Command, page: &mut String) {
             tables.push((arg.get_help_heading(), String::new()));
             tables.len() - 1
         });
-        writeln!(tables[place].1, "| {} | {} |", spelling(arg), meaning(arg)).unwrap();
+        let [spelling, meaning] = [spelling(arg), meaning(arg)].map(|it| it.replace('|', "\\|"));
+        writeln!(tables[place].1, "| {spelling} | {meaning} |").unwrap();
     }
     for (heading, rows) in tables {
         write!(page, "\n| {} | |\n|---|---|\n{rows}", heading.unwrap_or("Arguments")).unwrap();
@@ -73,5 +74,5 @@ fn meaning(arg: &Arg) -> String {
         );
     }
     text.extend(arg.get_env().map(|name| format!(" [env: {}]", name.display())));
-    text.replace('|', "\\|")
+    text
 }
