@@ -23,7 +23,8 @@ groups:
             sum by (namespace, job, pod) (increase(isoline_events_total{job="isoline"}[10m]))
             and sum by (namespace, job, pod) (isoline_events_total{job="isoline"} offset 15m)
           )
-        for: 10m
+        # Longer than the window, in which a replica that restarts counts every object.
+        for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pod }} sees less than half of the changes that another replica sees."

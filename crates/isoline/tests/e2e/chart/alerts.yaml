@@ -13,7 +13,7 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="IsolineDown"}'}
 
-  - name: A healthy installation, with a replica that has just read every object
+  - name: A healthy installation, with a new replica and a restarted one, which read every object
     interval: 1m
     input_series:
       - &up {series: 'up{namespace="isoline", job="isoline", pod="good"}', values: 1x70}
@@ -21,6 +21,8 @@ tests:
         values: 0+100x70
       - series: 'isoline_events_total{namespace="isoline", job="isoline", pod="new"}'
         values: _x55 0 75000+100x14
+      - series: 'isoline_events_total{namespace="isoline", job="isoline", pod="restarted"}'
+        values: 75000+100x54 0 30000 60000 75000+100x12
       - series: 'isoline_leader{namespace="isoline", job="isoline", pod="good"}'
         values: 1x70
       - series: 'isoline_leader{namespace="isoline", job="isoline", pod="new"}'
@@ -46,7 +48,7 @@ tests:
       - series: 'isoline_events_total{namespace="isoline", job="isoline", pod="good"}'
         values: 0+100x70
       - series: 'isoline_events_total{namespace="isoline", job="isoline", pod="bad"}'
-        values: 0+100x50 5000x19
+        values: 0+100x40 4000x29
       - series: 'isoline_leader{namespace="isoline", job="isoline", pod="good"}'
         values: 0x70
     promql_expr_test:

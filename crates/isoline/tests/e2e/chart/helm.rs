@@ -23,7 +23,8 @@ pub fn chart() -> PathBuf {
 /// Sees nothing of the user's own Helm or Kubernetes settings.
 fn helm(home: &Path, verb: &str) -> Result<Command> {
     let mut command = Command::new(tools::find_helm()?);
-    command.env_clear().env("HOME", home).args([verb, "isoline", "--namespace", NAMESPACE]);
+    command.env_clear().env("HOME", home).args(verb.split(' '));
+    command.args(["isoline", "--namespace", NAMESPACE]);
     Ok(command)
 }
 
@@ -49,8 +50,9 @@ pub async fn install(lab: &Lab, cluster: &Cluster, values: &Value) -> Result<Str
     run(lab, cluster, command.arg(chart()).args(["--install", "--values"]).arg(file)).await
 }
 
-pub async fn uninstall(lab: &Lab, cluster: &Cluster) -> Result<()> {
-    run(lab, cluster, &mut helm(lab.dir(), "uninstall")?).await.map(drop)
+/// Runs a command that needs no more than the release's name, and returns what Helm says.
+pub async fn on_release(lab: &Lab, cluster: &Cluster, verb: &str) -> Result<String> {
+    run(lab, cluster, &mut helm(lab.dir(), verb)?).await
 }
 
 async fn run(lab: &Lab, cluster: &Cluster, command: &mut Command) -> Result<String> {

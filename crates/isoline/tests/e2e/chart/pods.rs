@@ -4,8 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use isoline_lab::{
-    Authority, Certificate, Cluster, GatewayCrds, Lab, Result, User, Value, ensure, eventually,
-    isolated, json, manifest,
+    Authority, Certificate, Cluster, Context, GatewayCrds, Lab, Result, User, Value, ensure,
+    eventually, isolated, json, manifest,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -14,6 +14,7 @@ use super::site::{Pod, Site, ZONE, reaches};
 use super::{helm, monitoring};
 use crate::support::{ISOLINE, root, secure_root, services};
 
+const ANOTHERS_CRD: &str = include_str!("../../../../../deploy/crds/gatewayparameters.yaml");
 const GATEWAY: &str = "
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
@@ -31,9 +32,11 @@ fn a_release_serves_over_mutual_tls_from_its_install_to_its_removal() {
     isolated(async |lab| {
         let cluster = lab.cluster_for_pods().await?;
         helm::prepare(&cluster).await?;
+        cluster.apply(ANOTHERS_CRD).await?;
+        let on_call = json!({"kind": "User", "name": User::Guest.name()});
         let site = Site::start(&lab, cluster).await?;
         let mut values = json!({
-            "rbac": {"onCall": {"subjects": [{"kind": "User", "name": User::Guest.name()}]}},
+            "rbac": {"onCall": {"subjects": [on_call], "readObjects": true}},
             "envoy": {"drain": {"delaySeconds": 1}},
             "monitoring": {"serviceMonitor": {"enabled": true}},
         });
@@ -54,20 +57,8 @@ fn a_release_serves_over_mutual_tls_from_its_install_to_its_removal() {
         a_stopping_envoy_waits_for_its_client(&site, &envoys[0]).await?;
 
         values["config"] = json!({"policy": {"response-headers": {"set": {"edition": "2"}}}});
-        helm::install(&lab, &site.cluster, &values).await?;
-        let request = lab.get("http://web.test/");
-        let request = request.via((site.address_of("isoline/isoline-envoy").await?, 80));
-        eventually("the upgrade's configuration is served", async || {
-            ensure!(request.expect(200).await?.header("edition") == Some("2"), "it is the old one");
-            Ok(())
-        })
-        .await?;
-
-        helm::uninstall(&lab, &site.cluster).await?;
-        assert!(site.cluster.get("Deployment", "isoline/isoline").await.is_err());
-        let crd = site.cluster.get("CustomResourceDefinition", "httpproxies.projectcontour.io");
-        assert_eq!(crd.await?["metadata"]["deletionTimestamp"], Value::Null);
-        site.cluster.get("HTTPProxy", "web").await.map(drop)
+        an_upgrade_takes_effect(&site, &values).await?;
+        the_removal_leaves_the_routes(&site).await
     });
 }
 
@@ -167,6 +158,8 @@ async fn whoever_is_on_call_sees_the_fleet(
     let replica = format!("--replica=isoline/{}", replicas[0].name);
     let answer = ask(&["explain", "http://web.test/", &replica]).await?;
     ensure!(answer.contains("10.244.0.1"), "{answer}");
+    let report = ask(&["check", "--cluster"]).await.err().context("check finds no fault")?;
+    ensure!(report.to_string().contains("default/absent"), "{report}");
     Ok(())
 }
 
@@ -212,6 +205,31 @@ async fn a_stopping_envoy_waits_for_its_client(site: &Site, envoy: &Pod) -> Resu
     drop(client);
     // The grace period is far longer than this waits, so only the drain's end lets the pod go.
     site.ready("envoy", 2).await.map(drop)
+}
+
+async fn an_upgrade_takes_effect(site: &Site, values: &Value) -> Result<()> {
+    let Site { cluster, lab, .. } = site;
+    helm::install(lab, cluster, values).await?;
+    let address = site.address_of("isoline/isoline-envoy").await?;
+    let request = lab.get("http://web.test/").via((address, 80));
+    eventually("the new configuration is served", async || {
+        ensure!(request.expect(200).await?.header("edition") == Some("2"), "it is the old one");
+        Ok(())
+    })
+    .await?;
+    let managed = helm::on_release(lab, cluster, "get manifest").await?;
+    ensure!(managed.contains("name: httpproxies."), "the release has let go of its CRDs");
+    ensure!(!managed.contains("name: gatewayparameters."), "the release has taken another's CRD");
+    Ok(())
+}
+
+async fn the_removal_leaves_the_routes(site: &Site) -> Result<()> {
+    let Site { cluster, lab, .. } = site;
+    helm::on_release(lab, cluster, "uninstall").await?;
+    assert!(cluster.get("Deployment", "isoline/isoline").await.is_err());
+    let crd = cluster.get("CustomResourceDefinition", "httpproxies.projectcontour.io").await?;
+    assert_eq!(crd["metadata"]["deletionTimestamp"], Value::Null);
+    cluster.get("HTTPProxy", "web").await.map(drop)
 }
 
 async fn isoline(lab: &Lab, cluster: &Cluster, user: User, words: &[&str]) -> Result<String> {
