@@ -20,14 +20,12 @@ impl Compiler {
     /// The objects that have a diagnostic, but for orphans, which no unit compiles. Takes a scan.
     pub fn faulty_objects(&self) -> BTreeSet<ObjectRef> {
         // Gateway API's faults are among its conditions.
-        let has_faults = |object: &ObjectRef| {
-            gateway::judges(object.kind)
-                && self.verdict(object).is_some_and(|verdict| !verdict.diagnostics.is_empty())
-        };
-        let faulty = self.nodes.values().filter_map(|node| {
-            node.unit.object().filter(|it| !node.diagnostics.is_empty() || has_faults(it))
+        let suspects = self.nodes.values().filter_map(|node| {
+            node.unit.object().filter(|it| !node.diagnostics.is_empty() || gateway::judges(it.kind))
         });
-        faulty.collect()
+        let mut faulty: BTreeSet<_> = suspects.collect();
+        faulty.retain(|it| self.verdict(it).is_some_and(|it| !it.diagnostics.is_empty()));
+        faulty
     }
 
     /// The hosts that a route object is meant for, whether or not it serves them.

@@ -188,7 +188,10 @@ impl Compiler {
         } else {
             units.flat_map(|id| self.nodes[id].diagnostics.iter().cloned()).collect()
         };
-        Some(Verdict { revision, diagnostics: diagnostics.into_iter().collect(), conditions: None })
+        let judges = || self.judges_of(object).map(|id| &self.nodes[id].unit);
+        let holds = |found: &Diagnostic| !httpproxy::unreached::is_refuted(found, judges());
+        let diagnostics = diagnostics.into_iter().filter(holds).collect();
+        Some(Verdict { revision, diagnostics, conditions: None })
     }
 
     fn units_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
@@ -200,6 +203,12 @@ impl Compiler {
 
     fn judges_of(&self, object: &ObjectRef) -> impl Iterator<Item = NodeId> + use<'_> {
         self.units_of(object).filter(|&id| self.nodes[id].unit.is_judged())
+    }
+
+    /// A verdict changes with the first and the last unit of each sort, whatever those say.
+    fn has_judge_like(&self, object: &ObjectRef, unit: &Unit) -> bool {
+        let sort = std::mem::discriminant(unit);
+        self.judges_of(object).any(|id| std::mem::discriminant(&self.nodes[id].unit) == sort)
     }
 
     fn invalidate(&mut self, input: &Input) {
@@ -224,7 +233,7 @@ impl Compiler {
     fn add(&mut self, unit: Unit) -> NodeId {
         let (object, stage) = (unit.object(), unit.stage());
         let own = object.iter().map(|it| Input::Object(it.kind, it.key.clone())).collect();
-        let first_judged = object.filter(|object| self.judges_of(object).next().is_none());
+        let first_judged = object.filter(|object| !self.has_judge_like(object, &unit));
         self.unreported.extend(first_judged);
         while self.nodes.contains_key(&self.newest) {
             self.newest = self.newest.wrapping_add(1);
@@ -254,7 +263,7 @@ impl Compiler {
         self.pending.remove(&id);
         self.extend_delta(Vec::new(), node.contributions.into());
         let matters =
-            |object: &_| !node.diagnostics.is_empty() || self.judges_of(object).next().is_none();
+            |object: &_| !node.diagnostics.is_empty() || !self.has_judge_like(object, &node.unit);
         let object = node.unit.object().filter(matters);
         self.unreported.extend(object);
         for child in node.children {

@@ -15,6 +15,7 @@ mod route;
 mod scope;
 mod survey;
 mod tcp;
+pub(crate) mod unreached;
 
 use isoline_base::Key;
 use isoline_model::{Action, Contribution, Diagnostic, Reason, Route, Topic};
@@ -22,12 +23,12 @@ use isoline_model::{Action, Contribution, Diagnostic, Reason, Route, Topic};
 use self::host::Host;
 pub(crate) use self::includes::include_target;
 pub(crate) use self::root::compile_root;
+use self::scope::Placed;
 pub(crate) use self::scope::{Mode, Scope};
-use self::scope::{Placed, Secure};
 pub(crate) use self::tcp::compile_tcp_included;
 use crate::Compiler;
 use crate::policy::regex::RegexBudget;
-use crate::policy::{self, UNAVAILABLE, ignored, unreadable_fields};
+use crate::policy::{self, UNAVAILABLE, unreadable_fields};
 use crate::store::{Context, Proxy};
 use crate::unit::{Outcome, Tier};
 
@@ -49,10 +50,7 @@ pub(crate) fn compile_included(context: &mut Context<'_>, key: &Key, scope: &Sco
         return Outcome { diagnostics: vec![fault], ..Outcome::default() };
     }
     let mut outcome = compile_body(context, key, &proxy, scope, Host::default());
-    if proxy.spec.tcpproxy.is_some() && scope.secure() != Secure::Connections {
-        let why = "the root has no tcpproxy that includes it";
-        outcome.diagnostics.push(ignored("spec.tcpproxy", why));
-    }
+    outcome.diagnostics.extend(unreached::tcp_proxy(&proxy.spec));
     outcome
 }
 

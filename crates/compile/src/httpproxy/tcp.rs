@@ -9,7 +9,7 @@ use isoline_model::{Diagnostic, HostPolicy, Limits, Reason, TcpProxy, Timeout, T
 
 use super::backend::{self, Shared};
 use super::survey::MOST_DEPTH;
-use super::{Scope, includable, includes};
+use super::{Scope, includable, includes, unreached};
 use crate::policy::{at, balancing, health_check, ignored, ignored_fields, unreadable_fields};
 use crate::store::Context;
 use crate::unit::{Outcome, Tier, Unit};
@@ -30,6 +30,9 @@ pub(crate) fn compile_tcp_included(context: &mut Context<'_>, key: &Key, scope: 
         }
     }
     outcome.diagnostics.extend(diagnostics);
+    outcome
+        .diagnostics
+        .extend(proxy.spec.tcpproxy.iter().flat_map(|_| unreached::routes(&proxy.spec)));
     outcome
 }
 
