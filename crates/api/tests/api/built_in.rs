@@ -33,6 +33,22 @@ fn a_service_keeps_its_tcp_and_udp_ports_and_its_own_annotations() {
 }
 
 #[test]
+fn of_another_controllers_annotations_only_the_names_are_kept() {
+    let service =
+        |annotations| record(Kind::Service, json!({"metadata": {"annotations": annotations}}));
+    let annotated = service(json!({
+        "konghq.com/path": "/hunter2",
+        "nginx.ingress.kubernetes.io/auth-url": "hunter2",
+        "ingress.kubernetes.io/force-ssl-redirect": "true",
+    }));
+    let kept: Vec<_> =
+        annotated.foreign_annotations().map(|it| (it.name, it.is_access_rule())).collect();
+    assert_eq!(kept, [("nginx.ingress.kubernetes.io/auth-url", true), ("konghq.com/path", false)]);
+    assert!(!format!("{annotated:?}").contains("hunter2"));
+    assert_eq!(service(json!({"example.test/owner": "a"})), service(json!({})));
+}
+
+#[test]
 fn an_endpoint_is_kept_if_ready_or_terminating_but_serving() {
     let readiness = |conditions: Value| {
         let endpoint = json!({"addresses": ["10.0.0.1", "ignored"], "conditions": conditions});

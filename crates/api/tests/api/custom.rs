@@ -58,7 +58,8 @@ fn a_plain_host_is_packed_into_little_more_than_its_text() {
         "routes": [{"conditions": [{"prefix": "/"}], "services": [{"name": "web", "port": 80}]}],
     }));
     assert_eq!(proxy.spec.size() - "shop.example.com/web".len(), 50);
-    assert_eq!((size_of::<HttpProxy>(), size_of::<Record>()), (56, 88));
+    // With an `Arc`'s two counts, 64 bytes just fill one of the allocator's size classes.
+    assert_eq!((size_of::<HttpProxy>(), size_of::<Record>()), (64, 88));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput};
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, StrInput};
 
 use super::node::{Field, Node, Value};
 use super::split::Document;
@@ -94,7 +94,12 @@ impl<'a> Composer<'_, 'a> {
                 Ok(event)
             }
             Some(Err(error)) => {
-                Err(Reason::Syntax(error.info()).at(self.lines_before + error.marker().line()))
+                // The parser looks ahead through brackets, and so may meet its own limit first.
+                let reason = match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => Reason::TooDeep,
+                    _ => Reason::Syntax(error.info()),
+                };
+                Err(reason.at(self.lines_before + error.marker().line()))
             }
             None => Err(self.syntax("the document ends too soon")),
         }

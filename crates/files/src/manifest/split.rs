@@ -23,6 +23,8 @@ pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, ParseError> {
     // A crash can leave a file padded with zeros in place of its last objects.
     match text.find('\0') {
         Some(offset) => Err(bad_text(&text.as_bytes()[..offset])),
+        // YAML takes a lone CR for a line's end, and all else here looks for LF.
+        None if !text.contains('\n') && text.contains('\r') => Ok(text.replace('\r', "\n").into()),
         None => Ok(text),
     }
 }

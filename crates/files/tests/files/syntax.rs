@@ -86,6 +86,7 @@ fn objects_and_errors_have_their_lines() {
     assert_eq!(error("kind: List\nitem: []\n"), (1, Reason::NoItems));
     assert!(matches!(error(format!("{first}{}", service("12", 1))), (10, Reason::Unnamed(_))));
     assert_eq!(error([first.as_bytes(), b"# caf\xe9\n"].concat()), (7, Reason::Encoding));
+    assert_eq!(error(format!("{first}---\nspec: {{}}\n").replace('\n', "\r")).0, 8);
     assert_eq!(error(format!("{first}\0\0\0")), (7, Reason::Encoding));
 }
 
@@ -94,6 +95,9 @@ fn what_pasting_leaves_behind_is_named() {
     for (text, cause) in [
         ("kind:\u{a0}Service\n", "no-break space"),
         ("// routes\n{\"kind\": \"List\"}", "no comments"),
+        ("kind: Service\nmetadata:\n\tname: a\n", "a tab"),
+        ("kind: Service\nmetadata:\n  name: {{ .Values.name }}\n", "helm template"),
+        ("<<<<<<< HEAD\nkind: Service\n=======\n", "merge conflict"),
         ("```yaml\nkind: List\n```\n", "Markdown fence"),
     ] {
         assert!(error(text).1.to_string().contains(cause), "{text}");
@@ -118,6 +122,7 @@ fn nesting_and_aliases_are_bounded() {
     let nested = |depth, inner: &str| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(records(format!("kind: Other\na: {}", nested(63, "1"))), []);
     assert_eq!(error(format!("kind: Other\na: {}", nested(64, "1"))).1, Reason::TooDeep);
+    assert_eq!(error("[".repeat(10_000)), (1, Reason::TooDeep));
     let through_alias = format!("kind: Other\na: &a {}\nb: {}", nested(40, "1"), nested(40, "*a"));
     assert_eq!(error(through_alias), (3, Reason::TooDeep));
     let doubling: String =
