@@ -111,8 +111,10 @@ fn other_class(
     let meant = class.and_then(|class| Speller::new().nearest(class, served.iter().copied()));
     let (severity, help) = match (meant, class) {
         (Some(meant), _) => (Severity::Warning, format!("did you mean `{meant}`?")),
-        (None, Some(class)) => (Severity::Note, format!("pass --ingress-class-name {class}")),
-        (None, None) => (Severity::Note, "leave out --ingress-class-name".into()),
+        (None, Some(class)) => {
+            (Severity::Note, format!("to check that class, pass --ingress-class-name {class}"))
+        }
+        (None, None) => (Severity::Note, "to check those, leave out --ingress-class-name".into()),
     };
     let spot = Spot::field(all.first()?.0, "spec.ingressClassName");
     Some(Finding::new(severity, "NotChecked", spot, message).help(help))

@@ -89,7 +89,9 @@ fn wrong_name(contribution: &Contribution, known: &Known<'_>) -> Option<Finding>
     let names = &known.get(secret)?.0.as_ref()?.names;
     let covers = |name: &String| {
         let domain = name.strip_prefix("*.");
-        *host == &**name || (domain.is_some() && domain == host.split_once('.').map(|it| it.1))
+        let parent = host.split_once('.').map(|it| it.1);
+        host.eq_ignore_ascii_case(name)
+            || domain.zip(parent).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
     };
     if names.is_empty() || names.iter().any(covers) || probe::is_made_up(host) {
         return None;

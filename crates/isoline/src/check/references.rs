@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use isoline_api::Record;
 use isoline_base::{Kind, ObjectRef, Str};
-use isoline_model::{Diagnostic, Reason};
+use isoline_model::{Cause, Diagnostic, Reason};
 use strum::VariantArray;
 
 use super::finding::{Clue, Finding, Severity, Spot};
@@ -93,13 +93,33 @@ pub fn findings(
             Reason::Orphaned => adviser.for_orphan(&lack),
             _ => adviser.advise(&lack, remedy),
         };
+        let code = code_for(&lack, fault.reason);
         let spot = match fault.reason {
             Reason::Orphaned => Spot::field(&object, "metadata.name"),
+            // The configuration names that Secret.
+            Reason::FallbackNotValid | Reason::FallbackNotDelegated => {
+                Spot::field(&object, "spec.virtualhost.tls.enableFallbackCertificate")
+            }
             _ => Spot::Within(object, Clue::Reference(path, lack)),
         };
-        found.push(Finding::new(severity, fault.reason, spot, message).help(help));
+        found.push(Finding::new(severity, code, spot, message).help(help));
     }
     found
+}
+
+/// A condition of Gateway API has one reason for all that it sums up.
+fn code_for(lack: &Lack, reason: Reason) -> Reason {
+    match (reason, &lack.need, lack.target.kind) {
+        (Reason::Condition(_), Need::Grant(..), _) => Reason::Condition(Cause::RefNotPermitted),
+        (
+            Reason::Condition(
+                Cause::RefNotPermitted | Cause::InvalidKind | Cause::UnsupportedProtocol,
+            ),
+            _,
+            Kind::Service,
+        ) => Reason::Condition(Cause::BackendNotFound),
+        _ => reason,
+    }
 }
 
 impl Adviser<'_> {
@@ -115,7 +135,13 @@ impl Adviser<'_> {
 
     fn for_orphan(&self, lack: &Lack) -> (Severity, String) {
         let remedy = "list it under `includes` of a root, or give it a `virtualhost`";
-        self.unless_elsewhere(lack, remedy.into())
+        match self.unless_elsewhere(lack, String::new()) {
+            (Severity::Error, _) => (
+                Severity::Error,
+                format!("{remedy}; if its root is elsewhere, pass --allow-missing HTTPProxy"),
+            ),
+            excused => excused,
+        }
     }
 
     fn for_object(&mut self, lack: &Lack) -> (Severity, String) {
@@ -163,7 +189,7 @@ impl Adviser<'_> {
         } else {
             (
                 Severity::Error,
-                format!("{remedy}; if that is done elsewhere, pass --allow-missing {kind}"),
+                format!("{remedy}; if it is defined elsewhere, pass --allow-missing {kind}"),
             )
         }
     }
@@ -181,7 +207,9 @@ impl Adviser<'_> {
         let spelt = || spelt.iter().map(String::as_str);
         match (self.speller.nearest(written, spelt()), few(spelt())) {
             (Some(port), _) => format!("did you mean `{port}`?"),
-            (None, Some(all)) => format!("name a `port` of the Service, not a `targetPort`: {all}"),
+            (None, Some(all)) => {
+                format!("name a `port` of the Service, not a `targetPort`; it has {all}")
+            }
             (None, None) => "add the port to the Service".into(),
         }
     }

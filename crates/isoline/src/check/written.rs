@@ -112,7 +112,9 @@ fn field(object: &ObjectRef, FieldFault { path, message }: &FieldFault) -> Findi
 fn remedy(message: &str) -> Option<String> {
     let choice = message.strip_prefix("must be one of ").and_then(|it| it.split_once(", not "));
     if let Some((listed, written)) = choice {
-        let meant = Speller::new().nearest(written.trim_matches('"'), listed.split(", "))?;
+        let written = written.trim_matches('"');
+        let holding = || listed.split(", ").find(|it| !written.is_empty() && it.contains(written));
+        let meant = Speller::new().nearest(written, listed.split(", ")).or_else(holding)?;
         return Some(format!("did you mean `{meant}`?"));
     }
     let has = |part| message.contains(part);
@@ -124,6 +126,10 @@ fn remedy(message: &str) -> Option<String> {
         "put the value in quotes"
     } else if has("must be true or false") {
         "write it without quotes"
+    } else if has("is required") {
+        "add it"
+    } else if has("must be a DNS") {
+        "use lower-case letters, digits and hyphens"
     } else if has("must be base64") {
         "encode it, or move it to `stringData`"
     } else {

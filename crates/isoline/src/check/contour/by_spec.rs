@@ -80,7 +80,10 @@ fn of_route(route: &Route) -> [(Case, bool); 6] {
         (Case::PolicyWithoutBackend, has_policy),
         (Case::ExactNotLast, route.conditions.iter().rev().skip(1).any(|it| !it.exact.is_empty())),
         (Case::NoRetries, route.retry_policy.as_ref().is_some_and(|it| it.count == -1)),
-        (Case::ParameterCase, parameters.any(|it| it.parameter_name.contains(char::is_uppercase))),
+        (
+            Case::ParameterCapitals,
+            parameters.any(|it| it.parameter_name.contains(char::is_uppercase)),
+        ),
         (Case::CookieAttributes, rewrites_cookies && !answers_itself),
     ]
 }

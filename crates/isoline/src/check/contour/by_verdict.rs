@@ -10,7 +10,7 @@ use super::{Case, Survey};
 use crate::check::lack::split_path;
 
 /// Parts of messages, and the case that each means.
-const PHRASES: [(&str, Case); 14] = [
+const PHRASES: [(&str, Case); 15] = [
     ("ignoring permitInsecure: plain text", Case::PlainTextGuarded),
     ("clientValidation needs a caSecret", Case::ClientValidationWithoutCa),
     ("has the externalName", Case::LocalExternalName),
@@ -21,6 +21,7 @@ const PHRASES: [(&str, Case); 14] = [
     ("each of expectedStatuses", Case::EnvoyWouldRefuse),
     ("which Envoy does not know", Case::EnvoyWouldRefuse),
     ("responseHeadersToAdd has more than", Case::EnvoyWouldRefuse),
+    ("regular expressions are too large together", Case::OverLimits),
     ("the global TLS settings forbid", Case::NoCommonTlsVersion),
     ("cannot name a user", Case::JwksUser),
     ("it does not exist, so every call", Case::GlobalServerMissing),
@@ -113,7 +114,6 @@ fn case_of(object: &ObjectRef, fault: &Diagnostic) -> Option<Case> {
         {
             Case::EnvoyWouldRefuse
         }
-        _ if has("REGEXLIMIT") => Case::OverLimits,
         // An Ingress has no status to hold it.
         Reason::IgnoredField if object.kind <= Kind::ExtensionService => Case::IgnoredField,
         _ => return None,

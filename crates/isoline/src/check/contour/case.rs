@@ -19,7 +19,7 @@ macro_rules! cases {
 cases! {
     "access" {
         FailsClosed: "an access rule that this has or is under cannot be served",
-            "broader routes serve its requests, or it is served without the rule", "503";
+            "broader routes serve its requests, if there are any; an Ingress is served without the rule", "503";
         GuardedInclude: "on a host with an access rule, an include is at fault",
             "no route", "502";
         PlainTextGuarded: "permitInsecure on a route that authorization or a JWT provider guards",
@@ -71,7 +71,7 @@ cases! {
             "one gets the other's", "each has its own cluster, under a new name";
         MixedHealthPort: "one route to a Service port has healthPort, and another has not",
             "the check may go to the wrong port", "each has its own endpoints";
-        ParameterCase: "queryParameterHashOptions.parameterName has capitals",
+        ParameterCapitals: "queryParameterHashOptions.parameterName has capitals",
             "lower-cased, so it misses the parameter", "used as written";
         InternalRedirectHeader: "a TLS host has an internal redirect",
             "no further header", "its backends see x-isoline-shard";

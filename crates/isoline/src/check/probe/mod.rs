@@ -136,7 +136,9 @@ impl Probe<'_> {
         for piece in pieces {
             let is_told_elsewhere = match piece.reason {
                 Reason::Orphaned => self.world.server.is_none(),
-                Reason::Condition(Cause::ListenersNotValid) => !is_alone,
+                Reason::Condition(Cause::ListenersNotValid) | Reason::IPFilterPolicyNotValid => {
+                    !is_alone
+                }
                 _ => is_unreadable(&piece.message) || Lack::read(object, &piece.message).is_some(),
             };
             if !is_told_elsewhere && !self.is_side_effect(object, &piece) {
