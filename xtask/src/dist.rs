@@ -11,7 +11,8 @@ use isoline_tools::project_root;
 
 const USAGE: &str = "usage: cargo xtask dist [--isoline BINARY] [--out FOLDER]";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const SHIPPED: [&str; 5] = ["LICENSE", "README.md", "deploy", "docs", "examples"];
+const SHIPPED: [&str; 7] =
+    ["CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md", "deploy", "docs", "examples"];
 /// Each shell, and the name under which it looks for a command's completions.
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "isoline.bash"), ("fish", "isoline.fish"), ("zsh", "_isoline")];
