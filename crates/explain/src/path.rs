@@ -18,6 +18,10 @@ pub fn normalized(path: &str, merges_slashes: bool) -> String {
         kept.truncate(kept.len().saturating_sub(dots.len() - 1));
         kept.extend(written.peek().is_none().then(String::new));
     }
+    if merges_slashes && kept.len() > 1 && kept.iter().all(String::is_empty) {
+        // Envoy keeps the first slash and the last, even with nothing between them.
+        return "//".into();
+    }
     if merges_slashes && let Some(last) = kept.pop() {
         kept.retain(|segment| !segment.is_empty());
         kept.push(last);
@@ -47,4 +51,19 @@ fn unreserved(digits: &[u8]) -> Option<u8> {
     let digit = |at: usize| char::from(*digits.get(at)?).to_digit(16);
     let byte = u8::try_from(digit(0)? * 16 + digit(1)?).ok()?;
     (byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)).then_some(byte)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slashes_are_merged_except_where_there_is_nothing_else() {
+        for (written, merged) in
+            [("/", "/"), ("///", "//"), ("//a//b//", "/a/b/"), ("/a//..", "/a/")]
+        {
+            assert_eq!(normalized(written, true), merged);
+        }
+        assert_eq!(normalized("///a", false), "///a");
+    }
 }
