@@ -34,7 +34,18 @@ pub struct Metrics(pub String);
 impl Lab {
     /// Begins an `isoline serve` command, with no flags yet.
     pub fn isoline(&self, binary: impl AsRef<Path>) -> Serve {
-        let mut command = self.isoline_command(binary.as_ref());
+        self.serve(self.isoline_command(binary.as_ref()))
+    }
+
+    /// The same under a host name of its own, as in a pod. A replica goes by that name.
+    pub fn isoline_on(&self, host: &str, binary: impl AsRef<Path>) -> Serve {
+        let mut command = self.isoline_command(Path::new("unshare"));
+        command.args(["--uts", "sh", "-c", r#"hostname "$0" && exec "$@""#, host]);
+        command.arg(binary.as_ref());
+        self.serve(command)
+    }
+
+    fn serve(&self, mut command: Command) -> Serve {
         command.arg("serve").args(std::env::var_os(SERVE_FLAG).filter(|flag| !flag.is_empty()));
         Serve { lab: self.clone(), command, replica: 0 }
     }

@@ -14,7 +14,7 @@ use hyper_util::server::conn::auto;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use crate::connection::{Connection, Peer, Target};
@@ -34,6 +34,7 @@ struct Shared {
     api_server: SocketAddr,
     requests: Mutex<Vec<String>>,
     held: watch::Sender<Filter>,
+    cuts: Notify,
 }
 
 impl Lab {
@@ -55,6 +56,7 @@ impl Lab {
             api_server: cluster.address(),
             requests: Mutex::default(),
             held: watch::Sender::new(|_| false),
+            cuts: Notify::new(),
         });
         let mut task = JoinSet::new();
         task.spawn(accept(listener, shared.clone()));
@@ -71,6 +73,11 @@ impl Tap {
     /// Keeps waiting the requests that `filter` chooses, and lets all others go on.
     pub fn hold(&self, filter: Filter) {
         self.shared.held.send_replace(filter);
+    }
+
+    /// Ends every connection, so that the watches under way must be asked for again.
+    pub fn cut(&self) {
+        self.shared.cuts.notify_waiters();
     }
 
     /// Lets every request go on.
@@ -96,7 +103,11 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>) -> Result<()> {
     stream.set_nodelay(true)?;
     let service = service_fn(|request| forward(request, shared.clone()));
     let server = auto::Builder::new(TokioExecutor::new());
-    server.serve_connection(TokioIo::new(stream), service).await.map_err(anyhow::Error::from_boxed)
+    let serving = server.serve_connection(TokioIo::new(stream), service);
+    tokio::select! {
+        ended = serving => ended.map_err(anyhow::Error::from_boxed),
+        () = shared.cuts.notified() => Ok(()),
+    }
 }
 
 /// An error closes the client's connection, as a server that is down would.

@@ -7,12 +7,13 @@ use maud::{Markup, html};
 
 use crate::status::report::{count, span};
 
-/// The plot's edges, and the room of one period in it.
+/// The plot's edges.
 const LEFT: usize = 56;
 const TOP: f64 = 8.0;
 const BOTTOM: f64 = 128.0;
-const PITCH: usize = 4;
-const RIGHT: usize = LEFT + PITCH * Propagation::PERIODS;
+const RIGHT: usize = 536;
+/// How many periods the plot may span: the fewest of these that covers the time since the start.
+const WINDOWS: [usize; 2] = [12, 60];
 
 /// The lines across the plot, from the bottom up, each ten times the last.
 const LEVELS: [&str; 6] = ["0.1 ms", "1 ms", "10 ms", "100 ms", "1 s", "10 s"];
@@ -22,8 +23,9 @@ pub fn section(periods: &[Period]) -> Markup {
     let acks: usize = periods.iter().map(|period| period.acks as usize).sum();
     let total: Duration = periods.iter().map(|period| period.total).sum();
     let slowest = periods.iter().map(|period| period.slowest).max().unwrap_or_default();
-    let minutes = Propagation::PERIOD.as_secs() * Propagation::PERIODS as u64 / 60;
-    let first = Propagation::PERIODS.saturating_sub(periods.len());
+    let window = WINDOWS.into_iter().find(|it| *it >= periods.len()).unwrap_or(Propagation::PERIODS);
+    let minutes = Propagation::PERIOD.as_secs() * window as u64 / 60;
+    let (first, pitch) = (window.saturating_sub(periods.len()), (RIGHT - LEFT) / window);
     html! {
         section #propagation {
             h2 { "From an event to Envoy's ACK" }
@@ -36,7 +38,7 @@ pub fn section(periods: &[Period]) -> Markup {
                 text x=(LEFT) y=(BOTTOM + 16.0) { (minutes) " min ago" }
                 text x=(RIGHT) y=(BOTTOM + 16.0) text-anchor="end" { "now" }
                 @for (place, period) in (first..).zip(periods).filter(|(_, it)| it.acks > 0) {
-                    (bar(LEFT + place * PITCH, period))
+                    (bar(LEFT + place * pitch, pitch * 3 / 4, period))
                 }
             }
             p.faint {
@@ -49,7 +51,7 @@ pub fn section(periods: &[Period]) -> Markup {
     }
 }
 
-fn bar(x: usize, period: &Period) -> Markup {
+fn bar(x: usize, width: usize, period: &Period) -> Markup {
     let mean = period.total.as_secs_f64() / f64::from(period.acks);
     let slowest = period.slowest.as_secs_f64();
     html! {
@@ -57,7 +59,7 @@ fn bar(x: usize, period: &Period) -> Markup {
             title { (count(period.acks as usize, "ACK")) ": mean " (span(mean)) ", slowest " (span(slowest)) }
             @for (class, seconds) in [("slowest", slowest), ("mean", mean)] {
                 @let y = height(seconds).min(BOTTOM - 1.0);
-                rect class=(class) x=(x) y=(y) width=(PITCH - 1) height=(BOTTOM - y) {}
+                rect class=(class) x=(x) y=(y) width=(width) height=(BOTTOM - y) {}
             }
         }
     }
