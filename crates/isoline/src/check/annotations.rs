@@ -6,7 +6,7 @@ use isoline_api::Record;
 use isoline_api::record::ForeignAnnotation;
 use isoline_base::{Key, Kind, ObjectRef, Str};
 
-use super::finding::{Finding, Severity, Spot, counted};
+use super::finding::{Clue, Finding, Severity, Spot, counted};
 use super::inventory::Inventory;
 use super::spelling::Speller;
 use super::usage;
@@ -116,6 +116,6 @@ fn other_class(
         }
         (None, None) => (Severity::Note, "to check those, leave out --ingress-class-name".into()),
     };
-    let spot = Spot::field(all.first()?.0, "spec.ingressClassName");
+    let spot = Spot::Within(all.first()?.0.clone(), Clue::Class);
     Some(Finding::new(severity, "NotChecked", spot, message).help(help))
 }

@@ -49,6 +49,8 @@ pub enum Clue {
     Path(String),
     /// One of an Ingress's paths, counted through all its rules.
     IngressPath(usize),
+    /// Whichever field gives its ingress class.
+    Class,
     /// The field that the compiler's message is about.
     Message(Diagnostic),
     /// The references to what is lacking, within the field at this path.

@@ -24,6 +24,12 @@ pub fn fields(object: &ObjectRef, outline: &Outline, clue: &Clue) -> Vec<usize> 
             let is_path = |it: &Cursor| it.path().ends_with(']') && it.list_name() == "paths";
             root.within().filter(is_path).nth(*number).map_or(root, |it| it.step("path"))
         }
+        Clue::Class => {
+            let annotation =
+                |domain| root.child(&format!("metadata.annotations.{domain}/ingress.class"));
+            let annotated = ["projectcontour.io", "kubernetes.io"].into_iter().find_map(annotation);
+            annotated.unwrap_or_else(|| root.toward("spec.ingressClassName"))
+        }
         Clue::Message(diagnostic) => by_message(object, root, diagnostic),
         Clue::Reference(path, lack) => {
             let scope = root.toward(path);

@@ -94,8 +94,22 @@ fn unreadable(file: usize, error: &FileError) -> Finding {
         }
         _ => None,
     };
+    let help = help.or_else(|| remedy_for_document(reason));
     finding.help = meant.map(|kind| format!("did you mean `{kind}`?")).or(help.map(Into::into));
     finding
+}
+
+fn remedy_for_document(reason: &Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::NotAnObject => "if this is no manifest, keep it out of the paths that are checked",
+        Reason::Syntax(message) if message.contains("unknown anchor") => {
+            "an alias needs its anchor earlier in the same document"
+        }
+        Reason::Syntax(message) if message.contains("block") => {
+            "check the indentation of this line, and of the one before it"
+        }
+        _ => return None,
+    })
 }
 
 fn field(object: &ObjectRef, FieldFault { path, message }: &FieldFault) -> Finding {

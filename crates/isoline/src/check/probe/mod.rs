@@ -136,6 +136,7 @@ impl Probe<'_> {
         for piece in pieces {
             let is_told_elsewhere = match piece.reason {
                 Reason::Orphaned => self.world.server.is_none(),
+                Reason::NothingDefined if !entry.faults.is_empty() => true,
                 Reason::Condition(Cause::ListenersNotValid) | Reason::IPFilterPolicyNotValid => {
                     !is_alone
                 }

@@ -59,8 +59,11 @@ fn a_cluster_is_only_read_and_its_differences_from_contour_are_listed() {
         let flags = format!("--cluster --kubeconfig {}", tap.kubeconfig().display());
 
         let found = report(&lab, &flags, 1).await?;
-        let server = found["summary"]["server"].as_str().unwrap();
-        insta::assert_snapshot!("cluster", text(&lab, &flags, 1).await?.replace(server, "SERVER"));
+        let printed = text(&lab, &flags, 1).await?;
+        // The count includes the objects that an API server makes for itself, in its own time.
+        let (fixed, count) = printed.rsplit_once(" in ").unwrap();
+        insta::assert_snapshot!("cluster", fixed);
+        assert!(count.contains(found["summary"]["server"].as_str().unwrap()), "{count}");
         assert_eq!(
             rows(&found["migration"]["differences"], &["/group", "/code", "/object/name"]),
             [

@@ -155,7 +155,10 @@ fn serve_names_each_foreign_annotation_once_and_access_rules_first() {
         let named = |line: &str| names.into_iter().filter(|it| line.contains(it)).collect();
         let told: Vec<Vec<_>> = told.map(named).collect();
         assert_eq!(told, [&names[..2], &names[2..4], &names[4..]], "{log}");
-        assert!(!log.contains("force-ssl-redirect") && !log.contains("key-auth"), "{log}");
+        // One is applied, one is a value, and one is on an Ingress of another class.
+        for untold in ["force-ssl-redirect", "key-auth", "auth-type"] {
+            assert!(!log.contains(untold), "{log}");
+        }
         Ok(())
     });
 }

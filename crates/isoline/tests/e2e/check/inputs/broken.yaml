@@ -26,3 +26,13 @@ kind: Service
 metadata: {name: sound}
 spec:
   prots: []
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: askew
+ namespace: shop
+---
+apiVersion: v1
+kind: Service
+metadata: *earlier

@@ -50,3 +50,13 @@ spec:
   ingressClassName: contuor
   defaultBackend:
     service: {name: catalog, port: {number: 80}}
+---
+apiVersion: projectcontour.io/v1
+kind: HTTPProxy
+metadata:
+  name: news
+spec:
+  virtualhost:
+    fqdn: news.test
+  routes:
+    services: [{name: catalog, port: 80}]

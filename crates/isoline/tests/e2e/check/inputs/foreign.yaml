@@ -19,3 +19,14 @@ metadata:
     konghq.com/plugins: key-auth
 spec:
   ports: [{port: 80}]
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: theirs
+  annotations:
+    kubernetes.io/ingress.class: nginx
+    nginx.ingress.kubernetes.io/auth-type: basic
+spec:
+  defaultBackend:
+    service: {name: legacy, port: {number: 80}}
