@@ -16,8 +16,9 @@ use crate::{DEADLINE, Lab, Process};
 /// Chromium reads descriptor 3 and writes 4, which only a shell can set up without unsafe code.
 const WITH_PIPE: &str = r#"exec "$0" "$@" 3<&0 4>&0 </dev/null"#;
 
-const FLAGS: [&str; 9] = [
+const FLAGS: [&str; 10] = [
     "--headless",
+    "--hide-scrollbars",
     "--remote-debugging-pipe",
     "--disable-gpu",
     "--disable-quic",

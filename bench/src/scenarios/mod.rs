@@ -14,6 +14,7 @@ mod growth;
 mod idle;
 mod layouts;
 mod memory;
+mod on_call;
 mod reconnect;
 mod routes;
 mod sizing;
@@ -107,7 +108,7 @@ pub async fn load_clusters(lab: &Lab, options: &Options) -> Result<()> {
 }
 
 async fn changes(lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
-    for hosts in [options.scaled(FEW_HOSTS), options.hosts] {
+    for hosts in [options.scaled(FEW_HOSTS), options.scaled(backlog::HOSTS), options.hosts] {
         let mut stage = Stage::set(lab, options, hosts, Link::Relayed, report).await?;
         stage.profiled("endpoints", endpoints::run).await?;
         stage.profiled("live", churn::live).await?;
@@ -135,6 +136,9 @@ async fn replicas(lab: &Lab, options: &Options, report: &mut Report) -> Result<(
     let second = Subject::start(&stage.world, options, 1, Link::Direct).await?;
     step("reconnect", reconnect::run(&mut stage, &second)).await?;
     step("idle", idle::run(&mut stage)).await?;
+    if options.measures_isoline() {
+        step("on call", on_call::run(&mut stage)).await?;
+    }
     step("real Envoy", envoy_move::run(&mut stage, &second)).await
 }
 

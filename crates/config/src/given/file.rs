@@ -107,7 +107,8 @@ fn file_schema() -> Value {
         *at(&mut schema, key) = at(&mut settings, setting).take();
     }
     // The file names an ExtensionService as `namespace/name`.
-    let mut service = json!({"type": "string", "description": "The ExtensionService, as `namespace/name`."});
+    let mut service =
+        json!({"type": "string", "description": "The ExtensionService, as `namespace/name`."});
     for section in ["rateLimitService", "tracing"] {
         *at(&mut schema, &format!("{section}.extensionService")) = service.clone();
     }

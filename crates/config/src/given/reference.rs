@@ -16,7 +16,8 @@ const HEAD: &str = "\
 Every key of the configuration file. [Configuration](../configuration.md) says which source wins, and
 [Commands](commands.md#isoline-serve) has the flags that have no key. `[]` is an item of a list.
 ";
-const COLUMNS: &str = "| Key | Type | Meaning | Flag | In a ContourConfiguration |\n|---|---|---|---|---|\n";
+const COLUMNS: &str =
+    "| Key | Type | Meaning | Flag | In a ContourConfiguration |\n|---|---|---|---|---|\n";
 
 #[test]
 fn the_reference_of_settings_is_current() {
@@ -47,16 +48,22 @@ fn describe(key: &str, inherited: Option<String>, schema: &Value, rows: &mut Str
     let own = Some(setting_of(key)).filter(|setting| *setting != key).map(String::from);
     let setting = inherited.or(own).unwrap_or_else(|| key.into());
     let flag = Flag::all().find(|flag| flag.settings.contains(&setting.as_str()));
-    let meaning = schema["description"].as_str().or(flag.map(|flag| flag.help));
+    // These keys stand alone, without the outer field that their descriptions lean on.
+    let described = schema["description"].as_str().filter(|_| !key.starts_with("envoy-service-"));
+    let meaning = described.or(flag.map(|flag| flag.help));
     if let Some(meaning) = meaning {
-        let field = Some(&setting).filter(|setting| !setting.starts_with("process."));
+        let field = Some(&setting).filter(|it| !it.starts_with("process.") && *it != "server");
         let code = |text: Option<String>| text.map(|it| format!("`{it}`")).unwrap_or_default();
         *rows += &format!(
             "| `{key}` | {} | {} | {} | {} |\n",
             shape(schema, flag),
             meaning.replace('\n', " ").replace('|', "\\|"),
             code(flag.map(|flag| format!("--{}", flag.name))),
-            if setting == key { "the same".into() } else { code(field.cloned()) },
+            if field.is_some_and(|it| it == key) {
+                "the same".into()
+            } else {
+                code(field.cloned())
+            },
         );
     }
     assert!(meaning.is_some() || fields(schema).next().is_some(), "{key} has no description");

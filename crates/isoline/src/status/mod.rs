@@ -163,7 +163,7 @@ impl Member {
         });
         let watches = self.report.as_ref().and_then(Report::watch_lag);
         let watches =
-            watches.map(|age| format!("has not heard from the API server for {}", span(age)));
+            watches.map(|age| format!("is lagging: a watch has been silent for {}", span(age)));
         let unready =
             self.report.as_ref().filter(|it| stays && !it.ready).map(|report| {
                 match report.holdings.is_empty() {

@@ -4,8 +4,8 @@ use std::env;
 use std::ops::Range;
 
 use isoline_lab::{
-    Certificate, Context, Envoy, Finished, Lab, Request, Result, ensure, eventually, isolated_with_each,
-    manifest,
+    Certificate, Context, Envoy, Finished, Lab, Request, Result, ensure, eventually,
+    isolated_with_each, manifest,
 };
 
 /// The binary under test.

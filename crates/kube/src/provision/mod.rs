@@ -226,7 +226,10 @@ enum Setback {
 const NOT_PERMITTED: &str = "Isoline is not permitted";
 
 fn not_permitted(verb: &str, resource: &Resource) -> String {
-    format!("{NOT_PERMITTED} to {verb} {resource}; apply deploy/gateway-api/rbac.yaml")
+    format!(
+        "{NOT_PERMITTED} to {verb} {resource}; apply deploy/gateway-api/rbac.yaml, or set the \
+         chart's gatewayApi.enabled"
+    )
 }
 
 /// The parser's own message might quote a Secret.

@@ -23,7 +23,8 @@ pub fn section(periods: &[Period]) -> Markup {
     let acks: usize = periods.iter().map(|period| period.acks as usize).sum();
     let total: Duration = periods.iter().map(|period| period.total).sum();
     let slowest = periods.iter().map(|period| period.slowest).max().unwrap_or_default();
-    let window = WINDOWS.into_iter().find(|it| *it >= periods.len()).unwrap_or(Propagation::PERIODS);
+    let window =
+        WINDOWS.into_iter().find(|it| *it >= periods.len()).unwrap_or(Propagation::PERIODS);
     let minutes = Propagation::PERIOD.as_secs() * window as u64 / 60;
     let (first, pitch) = (window.saturating_sub(periods.len()), (RIGHT - LEFT) / window);
     html! {

@@ -54,12 +54,12 @@ impl<'a> Fleet<'a> {
         let starting = self.report.holdings.is_empty();
         let starting = starting.then(|| "This replica has not read every object yet.".into());
         let own = self.report.watch_lag().map(|age| {
-            format!("This replica has not heard from the API server for {}.", span(age))
+            format!("This replica is lagging: a watch has been silent for {}.", span(age))
         });
         let others =
             self.replicas[1..].iter().filter(|it| !it.is_fresh).map(|Replica { name, .. }| {
                 let least = LAGGING.as_secs();
-                format!("Replica {name} has not heard from the API server for over {least} s.")
+                format!("Replica {name} is lagging: a watch has been silent for over {least} s.")
             });
         starting.into_iter().chain(own).chain(others)
     }
@@ -74,7 +74,8 @@ impl<'a> Fleet<'a> {
         for envoy in &self.report.envoys {
             *own_zones.entry(envoy.zone.as_deref().unwrap_or(NO_ZONE)).or_default() += 1;
         }
-        let own_zones = Vec::from_iter(own_zones.iter().map(|(zone, it)| format!("{zone}: {it}")));
+        let own_zones =
+            Vec::from_iter(own_zones.iter().map(|(zone, it)| format!("{it} in {zone}")));
         html! {
             section #balance {
                 h2 { "Envoys by replica and zone" }
@@ -86,7 +87,7 @@ impl<'a> Fleet<'a> {
                     }
                 }
                 @if !own_zones.is_empty() {
-                    p.faint { "This replica's Envoys by their own zone: " (text(own_zones.join(", "))) }
+                    p.faint { "Envoys on this replica: " (text(own_zones.join(", "))) }
                 }
                 @if !self.knows_others {
                     p.faint { "Other replicas show here only while rebalancing works; " code { "isoline status" } " asks them all." }

@@ -3,9 +3,7 @@
 use std::{env, fs};
 
 use isoline_lab::manifest::{endpoints, service};
-use isoline_lab::{
-    Browser, Cluster, Lab, Result, Signal, ensure, eventually, isolated,
-};
+use isoline_lab::{Browser, Cluster, Lab, Result, Signal, ensure, eventually, isolated};
 
 use super::{FIRST, PAGE, TOO_LARGE, comes_to_say, json, orders, run, shows, strict_envoy};
 use crate::cluster::prepare;
@@ -28,7 +26,8 @@ fn a_lagging_replica_a_rejection_and_a_route_without_endpoints_are_each_evident(
         let east = strict_envoy(&lab, "envoy-a", &["--zone=east"]).await?;
         let _west = strict_envoy(&lab, "envoy-b", &["--zone=west", "--xds-port=8101"]).await?;
         let status = format!("status {BOTH}");
-        let well = ["2 replicas agree.", "2 Envoys up to date.", "envoy-b 127.0.0.1:6160 default west"];
+        let well =
+            ["2 replicas agree.", "2 Envoys up to date.", "envoy-b 127.0.0.1:6160 default west"];
         comes_to_say(&lab, &status, 0, &well).await?;
         churn_raises_no_alarm(&lab, &cluster).await?;
 
@@ -36,15 +35,19 @@ fn a_lagging_replica_a_rejection_and_a_route_without_endpoints_are_each_evident(
         tap.hold(|request| request.contains("/endpointslices"));
         tap.cut();
         cluster.apply(&endpoints("a", POD_PORT, &["10.244.0.3"])).await?;
-        let behind = ["Replica 127.0.0.1:6160 is", "in 1 resource, such as eds default/a", "disagree"];
+        let behind =
+            ["Replica 127.0.0.1:6160 is", "in 1 resource, such as eds default/a", "disagree"];
         comes_to_say(&lab, &status, 1, &behind).await?;
         let report = json(&lab, &status).await?;
         assert_eq!(report["agree"], false);
         assert!(report["replicas"][0]["behind"].is_null(), "{report}");
         assert_eq!(report["replicas"][1]["behind"]["resources"], 1);
-        comes_to_say(&lab, &format!("explain shop.test {BOTH}"), 1, &["disagree", "10.244.0.1"]).await?;
+        comes_to_say(&lab, &format!("explain shop.test {BOTH}"), 1, &["disagree", "10.244.0.1"])
+            .await?;
 
-        cluster.apply(&(service("cart", POD_PORT, &[]) + &root("cart", "cart.test", "cart"))).await?;
+        cluster
+            .apply(&(service("cart", POD_PORT, &[]) + &root("cart", "cart.test", "cart")))
+            .await?;
         let empty = ["503: Service default/cart has no endpoints"];
         comes_to_say(&lab, &format!("explain cart.test {FIRST}"), 1, &empty).await?;
 
@@ -86,7 +89,7 @@ async fn churn_raises_no_alarm(lab: &Lab, cluster: &Cluster) -> Result<()> {
 }
 
 async fn the_page_shows_all_three(browser: &mut Browser) -> Result<()> {
-    let lagging = "Replica isoline-1 has not heard from the API server";
+    let lagging = "Replica isoline-1 is lagging";
     eventually("the page shows the lag", async || {
         browser.open(&format!("{PAGE}?url=http://cart.test/")).await?;
         shows(browser, "#summary li", lagging).await
@@ -102,8 +105,10 @@ async fn the_page_shows_all_three(browser: &mut Browser) -> Result<()> {
     assert!(!browser.texts("#propagation rect").await?.is_empty());
     assert_eq!(browser.complaints(), [""; 0]);
 
-    for (name, width, scheme) in [("page", 1200, "light"), ("dark", 1200, "dark"), ("narrow", 420, "light")] {
-        browser.look(width, 1040, scheme).await?;
+    for (name, width, scheme) in
+        [("page", 1200, "light"), ("dark", 1200, "dark"), ("narrow", 420, "light")]
+    {
+        browser.look(width, 1100, scheme).await?;
         let spills = "document.documentElement.scrollWidth > innerWidth";
         assert_eq!(browser.evaluate(spills).await?, false, "{name}");
         if let Some(folder) = env::var_os("ISOLINE_SCREENSHOTS") {
@@ -119,7 +124,8 @@ fn a_silent_replica_is_a_problem_and_none_at_all_an_error() {
     isolated(async |lab| {
         comes_to_say(&lab, "status", 2, &["--kubeconfig", "--replica"]).await?;
         comes_to_say(&lab, &format!("status {FIRST}"), 2, &["no replica answers"]).await?;
-        comes_to_say(&lab, &format!("status -w web {FIRST}"), 2, &["expected NAMESPACE/NAME"]).await?;
+        comes_to_say(&lab, &format!("status -w web {FIRST}"), 2, &["expected NAMESPACE/NAME"])
+            .await?;
 
         let file = lab.write("shop.yaml", root("shop", "shop.test", "a"))?;
         let _isoline = lab.isoline(ISOLINE).arg("--insecure").from(file).start().await?;
@@ -129,7 +135,8 @@ fn a_silent_replica_is_a_problem_and_none_at_all_an_error() {
 
         let _envoy = strict_envoy(&lab, "edge", &["--zone=east"]).await?;
         let envoy = eventually("the Envoy is current", async || {
-            let envoy = json(&lab, &format!("status {FIRST}")).await?["replicas"][0]["envoys"][0].take();
+            let envoy =
+                json(&lab, &format!("status {FIRST}")).await?["replicas"][0]["envoys"][0].take();
             ensure!(envoy["pending"] == 0, "{envoy}");
             Ok(envoy)
         })

@@ -19,14 +19,24 @@ fn every_host_is_listed_once_with_the_faulty_first_and_can_be_searched_and_expla
         all += &secure_root("safe", "safe.test", "safe", "b");
         all += &(root("twin-1", "twin.test", "a") + &root("twin-2", "twin.test", "a"));
         all += &proxy("orphan", "routes: [{services: [{name: a, port: 80}]}]");
-        let _isoline = lab.isoline(ISOLINE).arg("--insecure").from(lab.write("all.yaml", all)?).start().await?;
+        let _isoline = lab
+            .isoline(ISOLINE)
+            .arg("--insecure")
+            .from(lab.write("all.yaml", all)?)
+            .start()
+            .await?;
         let mut browser = lab.browser().await?;
 
         browser.open(PAGE).await?;
         assert_eq!(browser.texts("#tally").await?, ["603 hosts, 2 with faults"]);
         let mut hosts = browser.texts(HOSTS).await?;
         assert_eq!(hosts[..3], ["no host", "twin.test", "h000.test"]);
-        shows(&mut browser, "#hosts tr", "twin.test not served 0 DuplicateVhost in HTTPProxy default/twin-1").await?;
+        shows(
+            &mut browser,
+            "#hosts tr",
+            "twin.test not served 0 DuplicateVhost in HTTPProxy default/twin-1",
+        )
+        .await?;
         while !browser.texts("#next").await?.is_empty() {
             browser.follow("#next").await?;
             hosts.extend(browser.texts(HOSTS).await?);
@@ -44,14 +54,20 @@ fn every_host_is_listed_once_with_the_faulty_first_and_can_be_searched_and_expla
             browser.follow("#hosts button").await?;
             assert_eq!(browser.texts(HOSTS).await?, found, "{text}");
         }
-        shows(&mut browser, "#hosts tr", "ingress_http, ingress_https 1 HTTPProxy default/safe").await?;
+        shows(&mut browser, "#hosts tr", "ingress_http, ingress_https 1 HTTPProxy default/safe")
+            .await?;
 
         browser.follow("#hosts tbody a").await?;
         shows(&mut browser, "#answer", "GET http://safe.test/ 301").await?;
         browser.fill("[name=url]", "https://safe.test/cart").await?;
         browser.fill("[name=method]", "POST").await?;
         browser.follow("#explain button").await?;
-        shows(&mut browser, "#answer", "POST https://safe.test/cart Forwarded to 1 pod of Service default/b").await?;
+        shows(
+            &mut browser,
+            "#answer",
+            "POST https://safe.test/cart Forwarded to 1 pod of Service default/b",
+        )
+        .await?;
         assert_eq!(browser.complaints(), [""; 0]);
         Ok(())
     });
@@ -61,7 +77,12 @@ fn every_host_is_listed_once_with_the_faulty_first_and_can_be_searched_and_expla
 fn names_and_messages_stay_text_and_only_the_debug_port_has_the_page() {
     isolated(async |lab| {
         let markup = "\"></textarea></pre><b id=intruder>";
-        let odd = proxy("odd", &format!("virtualhost: {{fqdn: odd.test}}\nroutes: [{{conditions: [{{prefix: '{markup}'}}], services: [{{name: a, port: 80}}]}}]"));
+        let odd = proxy(
+            "odd",
+            &format!(
+                "virtualhost: {{fqdn: odd.test}}\nroutes: [{{conditions: [{{prefix: '{markup}'}}], services: [{{name: a, port: 80}}]}}]"
+            ),
+        );
         let file = lab.write("odd.yaml", services("default") + &odd)?;
         let isoline = lab.isoline(ISOLINE).arg("--insecure").from(file).start().await?;
         let _envoy = strict_envoy(&lab, markup, &[]).await?;
