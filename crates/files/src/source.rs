@@ -13,6 +13,7 @@ use isoline_base::Key;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use parking_lot::Mutex;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use crate::Error;
@@ -24,6 +25,7 @@ use crate::wait::Wait;
 pub struct FileSource {
     mailbox: Arc<Mailbox>,
     thread: Option<JoinHandle<()>>,
+    broken: Gauge,
 }
 
 struct Mailbox {
@@ -44,10 +46,17 @@ impl FileSource {
         registry: &mut Registry,
         on_start: impl FnOnce(Result<(), Error>) + Send + 'static,
     ) -> Result<Self, Error> {
-        let worker = Worker::new(paths, sink, Metrics::register(registry)).map_err(Error::Setup)?;
+        let metrics = Metrics::register(registry);
+        let broken = metrics.broken.clone();
+        let worker = Worker::new(paths, sink, metrics).map_err(Error::Setup)?;
         let mailbox = worker.mailbox.clone();
         let thread = thread::Builder::new().name("files".into()).spawn(|| worker.run(on_start));
-        Ok(Self { mailbox, thread: Some(thread.map_err(Error::Setup)?) })
+        Ok(Self { mailbox, thread: Some(thread.map_err(Error::Setup)?), broken })
+    }
+
+    /// How many files and folders are broken, now and later.
+    pub fn broken(&self) -> Gauge {
+        self.broken.clone()
     }
 
     /// Asks for these Secrets again, and returns at once. Each that exists comes as an

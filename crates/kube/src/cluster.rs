@@ -86,6 +86,11 @@ impl Handle {
         self.api.metrics.watch_age()
     }
 
+    /// How far each watch has read, by its kind and any namespace.
+    pub fn positions(&self) -> std::collections::BTreeMap<String, crate::Position> {
+        self.api.metrics.positions()
+    }
+
     /// Whether this replica is the one that writes status.
     pub fn is_leading(&self) -> bool {
         self.api.metrics.leader.get() == 1

@@ -37,6 +37,7 @@ mod tests;
 pub use api::REQUEST_LOG;
 pub use cluster::{Cluster, Handle};
 pub use error::Error;
+pub use metrics::Position;
 pub use note::{Note, NoteError};
 pub use object::{ReadError, read_object};
 pub use options::{Access, Election, GatewayOptions, Options, ProvisionOptions};

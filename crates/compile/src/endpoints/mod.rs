@@ -93,6 +93,19 @@ impl EndpointIndex {
         Some(names)
     }
 
+    /// Whether `target` has any address, which is quicker to tell than which.
+    pub fn has_any(&self, target: &ServicePort) -> bool {
+        let slices = self.by_service.get(&target.service).into_iter().flat_map(|pods| &pods.slices);
+        let mut of_port =
+            slices.filter(|it| it.ports.iter().any(|(name, _)| *name == target.port_name));
+        of_port.any(|slice| slice.endpoints.iter().next().is_some())
+    }
+
+    /// The name of the Service that a slice belongs to.
+    pub fn service_of(&self, slice: &Key) -> Option<Str> {
+        self.service_by_slice.get(slice).cloned()
+    }
+
     /// Stops following `target`.
     pub fn release(&mut self, target: &ServicePort) {
         let port = (target.port_name.clone(), target.health_port_name.clone());

@@ -1,7 +1,6 @@
 //! `/debug/status` and `/debug/versions`, which `isoline status` reads.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use http::{Response, StatusCode};
 use isoline_base::Str;
@@ -9,11 +8,12 @@ use isoline_config::{Balance, Config};
 use isoline_kube::{Election, Handle};
 use isoline_resource::ResourceType;
 use isoline_xds::{Cache, EnvoyState, Fleet, Gateways, Propagation, Server};
+use prometheus_client::metrics::gauge::Gauge;
 use strum::VariantArray;
 
 use super::{Admin, Body, json, parameter, plain};
-use crate::serve::Neighbours;
-use crate::status::report::{Envoy, Holding, Rejection, Report, Versions, seconds};
+use crate::serve::{Neighbours, Source};
+use crate::status::report::{Envoy, Holding, LastRejection, Rejection, Report, Versions, seconds};
 
 /// What this replica knows of itself and its surroundings.
 pub struct Outlook {
@@ -23,15 +23,12 @@ pub struct Outlook {
     pub cluster: Option<Handle>,
     pub election: Option<Election>,
     pub placement: Balance,
+    pub broken_files: Gauge,
 }
 
 impl Outlook {
-    pub fn new(
-        config: &Config,
-        server: &Server,
-        cluster: Option<Handle>,
-        neighbours: Neighbours,
-    ) -> Self {
+    pub fn new(config: &Config, server: &Server, source: &Source, neighbours: Neighbours) -> Self {
+        let cluster = source.cluster();
         Self {
             fleet: server.fleet(),
             propagation: server.propagation(),
@@ -39,6 +36,7 @@ impl Outlook {
             election: config.cluster.election.clone().filter(|_| cluster.is_some()),
             cluster,
             placement: config.balance.clone(),
+            broken_files: source.broken_files(),
         }
     }
 }
@@ -59,6 +57,9 @@ impl Admin {
             ready: self.ready.load(Ordering::Relaxed),
             leader: cluster.as_ref().is_some_and(Handle::is_leading),
             watch_age_seconds: cluster.as_ref().map(|cluster| seconds(cluster.watch_age())),
+            watches: cluster.as_ref().map(Handle::positions).unwrap_or_default(),
+            backlog_seconds: seconds(self.inquirer.backlog()),
+            broken_files: self.outlook.broken_files.get().try_into().unwrap_or(0),
             holdings: caches.flat_map(holdings).collect(),
             envoys,
         }
@@ -79,11 +80,9 @@ fn holdings(cache: Cache) -> impl Iterator<Item = Holding> {
 }
 
 fn describe(envoy: EnvoyState) -> Envoy {
-    let rejection = |(it, ago): (isoline_xds::Rejection, Duration)| Rejection {
-        resource: it.id.to_string(),
-        message: it.message,
-        seconds_ago: seconds(ago),
-    };
+    let named =
+        |it: isoline_xds::Rejection| Rejection { resource: it.id.to_string(), message: it.message };
+    let last = |(it, ago)| LastRejection { rejection: named(it), seconds_ago: seconds(ago) };
     Envoy {
         node: envoy.client.node.to_string(),
         address: envoy.address.to_string(),
@@ -95,7 +94,8 @@ fn describe(envoy: EnvoyState) -> Envoy {
         pending: envoy.pending,
         lag_seconds: seconds(envoy.lag),
         rejecting: envoy.rejecting,
-        last_rejection: envoy.last_rejection.map(rejection),
+        rejected: envoy.rejected.into_iter().map(named).collect(),
+        last_rejection: envoy.last_rejection.map(last),
     }
 }
 

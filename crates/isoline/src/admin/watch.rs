@@ -1,7 +1,6 @@
 //! `/debug/watch`: a line of JSON for each step that an object's changes take, without end.
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use futures_util::stream;
 use http::header::CONTENT_TYPE;
@@ -14,9 +13,7 @@ use tokio::time::timeout;
 use super::{parameter, plain};
 use crate::pipeline::Followers;
 use crate::status::parse_key;
-
-/// An empty line goes out this often, since proxies end a tunnel that is idle.
-const HEARTBEAT: Duration = Duration::from_secs(15);
+use crate::status::report::HEARTBEAT;
 
 pub(super) type Stream = UnsyncBoxBody<Bytes, Infallible>;
 

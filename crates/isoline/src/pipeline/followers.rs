@@ -32,9 +32,15 @@ struct Follower {
     arrivals: BTreeMap<Kind, Instant>,
 }
 
+/// Its locks are taken last, under any other.
 struct Reader {
     sender: mpsc::Sender<Sighting>,
     lost: AtomicUsize,
+    /// When the event came that last changed each resource. An answer is to that event, and not to
+    /// an earlier one that it replaced.
+    causes: Mutex<BTreeMap<ResourceId, Instant>>,
+    /// The Secrets without which each kind's object cannot be finished.
+    awaited: Mutex<BTreeMap<Kind, Vec<Key>>>,
 }
 
 /// One event, as one follower sees it.
@@ -44,10 +50,12 @@ pub(super) struct Trail {
     reader: Arc<Reader>,
     /// Set for an EndpointSlice, which can change only this Service's assignments.
     service: Option<Key>,
-    /// A deleted slice does not name its Service, so it is told of only if it proves to matter.
-    is_unannounced: AtomicBool,
-    has_published: AtomicBool,
+    /// Whether it has published something, or may yet.
+    has_effect: AtomicBool,
 }
+
+/// Gives the name of the Service that a slice has belonged to until now.
+type Owners<'a> = &'a dyn Fn(&Key) -> Option<Str>;
 
 impl Followers {
     /// The steps of every object called `key`, and of that Service's EndpointSlices. `None` if too
@@ -59,34 +67,49 @@ impl Followers {
             return None;
         }
         let (sender, receiver) = mpsc::channel(MOST_UNREAD);
-        let reader = Arc::new(Reader { sender, lost: AtomicUsize::new(0) });
-        reader.tell(Sighting {
-            object: key.to_string(),
-            elapsed_seconds: 0.0,
-            step: Step::Watching,
-        });
+        let (lost, causes, awaited) = Default::default();
+        let reader = Arc::new(Reader { sender, lost, causes, awaited });
+        let object = key.to_string();
+        reader.tell(Sighting { object, elapsed_seconds: 0.0, step: Step::Watching });
         all.push(Follower { key, reader, arrivals: BTreeMap::new() });
         self.is_any.store(true, Ordering::Relaxed);
         Some(receiver)
     }
 
     /// Tells of the events that are followed, and returns the trails of the EndpointSlices.
-    pub(super) fn receive(&self, events: &[Event], arrived: Instant) -> Vec<Arc<Trail>> {
+    pub(super) fn receive(
+        &self,
+        events: &[Event],
+        arrived: Instant,
+        owners: Owners<'_>,
+    ) -> Vec<Arc<Trail>> {
         let mut trails = Vec::new();
         self.each(|follower| {
-            trails.extend(events.iter().filter_map(|event| follower.receive(event, arrived)));
+            trails.extend(events.iter().filter_map(|it| follower.receive(it, arrived, owners)));
         });
         trails
     }
 
-    /// The trails of an event that is about to be compiled.
+    /// Adds the trails that go on with an event which is about to be compiled.
     pub(super) fn resume(&self, event: &Event, trails: &mut Vec<Arc<Trail>>) {
         self.each(|follower| {
-            let object = object_of(event).filter(|object| object.key == follower.key);
-            trails.extend(object.and_then(|object| {
-                let arrived = *follower.arrivals.get(&object.kind)?;
-                Some(Arc::new(follower.trail(object, arrived)))
-            }));
+            let Some(ObjectRef { kind, key }) = object_of(event) else { return };
+            let mut awaited = follower.reader.awaited.lock();
+            for (&own, &arrived) in &follower.arrivals {
+                let secrets = awaited.get_mut(&own).filter(|_| kind == Kind::Secret);
+                let was_awaited =
+                    secrets.is_some_and(|all| all.extract_if(.., |it| *it == key).count() > 0);
+                let is_open = |it: &Arc<Trail>| {
+                    it.object.kind == own && Arc::ptr_eq(&it.reader, &follower.reader)
+                };
+                if (was_awaited || (own == kind && key == follower.key))
+                    && !trails.iter().any(is_open)
+                {
+                    trails.push(Arc::new(
+                        follower.trail(ObjectRef::new(own, follower.key.clone()), arrived),
+                    ));
+                }
+            }
         });
     }
 
@@ -104,51 +127,41 @@ fn object_of(event: &Event) -> Option<ObjectRef> {
     match event {
         Event::Apply(key, record) => Some(ObjectRef::new(record.kind(), key.clone())),
         Event::Delete(object) => Some(object.clone()),
-        // Its certificate reaches Envoy only now.
         Event::Fetched(key, _) => Some(ObjectRef::new(Kind::Secret, key.clone())),
         Event::Synced => None,
     }
 }
 
 impl Follower {
-    fn receive(&mut self, event: &Event, arrived: Instant) -> Option<Arc<Trail>> {
+    fn receive(
+        &mut self,
+        event: &Event,
+        arrived: Instant,
+        owners: Owners<'_>,
+    ) -> Option<Arc<Trail>> {
         let object = object_of(event).filter(|it| it.key.namespace == self.key.namespace)?;
-        let (is_named, deleted) = (object.key == self.key, matches!(event, Event::Delete(_)));
+        let received = Step::Received { deleted: matches!(event, Event::Delete(_)) };
         if object.kind != Kind::EndpointSlice {
-            if is_named && !matches!(event, Event::Fetched(..)) {
+            if object.key == self.key && !matches!(event, Event::Fetched(..)) {
                 self.arrivals.insert(object.kind, arrived);
-                self.trail(object, arrived).tell(Step::Received { deleted });
+                self.trail(object, arrived).tell(received);
             }
             return None;
         }
         let owner = match event {
-            Event::Apply(_, Record::EndpointSlice(slice)) => slice.service.as_ref(),
-            _ => None,
+            Event::Apply(_, Record::EndpointSlice(slice)) => slice.service.clone(),
+            _ => owners(&object.key),
         };
-        let is_sure = is_named || owner == Some(&self.key.name);
-        if !is_sure && !deleted {
-            return None;
-        }
-        let name = owner.unwrap_or(&self.key.name).clone();
-        let service = Some(Key::new(self.key.namespace.clone(), name));
-        let is_unannounced = AtomicBool::new(!is_sure);
-        let trail = Trail { service, is_unannounced, ..self.trail(object, arrived) };
-        if is_sure {
-            trail.tell(Step::Received { deleted });
-        }
+        let owner = owner.filter(|owner| object.key == self.key || *owner == self.key.name)?;
+        let service = Some(Key::new(self.key.namespace.clone(), owner));
+        let trail = Trail { service, ..self.trail(object, arrived) };
+        trail.tell(received);
         Some(Arc::new(trail))
     }
 
     fn trail(&self, object: ObjectRef, arrived: Instant) -> Trail {
-        let (service, is_unannounced, has_published) = Default::default();
-        Trail {
-            object,
-            arrived,
-            reader: self.reader.clone(),
-            service,
-            is_unannounced,
-            has_published,
-        }
+        let (service, has_effect) = Default::default();
+        Trail { object, arrived, reader: self.reader.clone(), service, has_effect }
     }
 }
 
@@ -176,12 +189,8 @@ pub(super) fn trace(
         pairs.map(|(cache, trail)| cache.trace(since, trail.clone())).collect();
     publish();
     drop(open);
-    for trail in trails {
-        let is_told = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
-        if !is_told(&trail.has_published) && !is_told(&trail.is_unannounced) {
-            trail.tell(Step::Unchanged);
-        }
-    }
+    let idle = trails.iter().filter(|trail| !trail.has_effect.load(Ordering::Relaxed));
+    idle.for_each(|trail| trail.tell(Step::Unchanged));
 }
 
 impl Trail {
@@ -189,10 +198,18 @@ impl Trail {
         &self.object
     }
 
-    pub fn compiled(&self, others: usize, verdict: Option<Verdict>) {
+    /// `fetch` has the Secrets that its batch asks for.
+    pub fn compiled(&self, others: usize, verdict: Option<Verdict>, fetch: &[Key]) {
         let found = verdict.into_iter().flat_map(|verdict| verdict.diagnostics);
         let faults = found.map(|it| format!("{}: {}", it.reason, it.message)).collect();
         self.tell(Step::Compiled { others, faults });
+        let mut awaited = self.reader.awaited.lock();
+        let secrets = awaited.entry(self.object.kind).or_default();
+        secrets.extend(fetch.iter().take(MOST_UNREAD - secrets.len()).cloned());
+        if !secrets.is_empty() {
+            self.has_effect.store(true, Ordering::Relaxed);
+            self.tell(Step::Waiting { secrets: secrets.iter().map(Key::to_string).collect() });
+        }
     }
 
     fn tell(&self, step: Step) {
@@ -211,10 +228,12 @@ impl Witness for Trail {
     }
 
     fn published(&self, changes: &[(ResourceId, Option<Version>)]) {
-        self.has_published.store(true, Ordering::Relaxed);
-        if self.is_unannounced.swap(false, Ordering::Relaxed) {
-            self.tell(Step::Received { deleted: true });
+        self.has_effect.store(true, Ordering::Relaxed);
+        let mut causes = self.reader.causes.lock();
+        if causes.len() > MOST_UNREAD {
+            causes.clear();
         }
+        causes.extend(changes.iter().map(|(id, _)| (id.clone(), self.arrived)));
         let named = |is_present| {
             let chosen = changes.iter().filter(|(_, version)| version.is_some() == is_present);
             chosen.map(|(id, _)| id.to_string()).collect()
@@ -223,8 +242,12 @@ impl Witness for Trail {
     }
 
     fn answered(&self, envoy: &Str, resources: &[ResourceId], objection: Option<&str>) {
-        let (envoy, resources) = (envoy.to_string(), resources.iter().map(ToString::to_string));
-        let resources = resources.collect();
+        let causes = self.reader.causes.lock();
+        let own = resources.iter().filter(|id| causes.get(id) == Some(&self.arrived));
+        let (envoy, resources) = (envoy.to_string(), Vec::from_iter(own.map(ToString::to_string)));
+        if resources.is_empty() {
+            return;
+        }
         self.tell(match objection {
             Some(message) => Step::Rejected { envoy, resources, message: message.into() },
             None => Step::Accepted { envoy, resources },
@@ -249,9 +272,10 @@ mod tests {
         assert!(followers.add(key.clone()).is_some());
 
         let deletion = [Event::Delete(ObjectRef::new(Kind::Ingress, key))];
-        (0..MOST_UNREAD + 4).for_each(|_| _ = followers.receive(&deletion, Instant::now()));
+        (0..MOST_UNREAD + 4)
+            .for_each(|_| _ = followers.receive(&deletion, Instant::now(), &|_| None));
         assert_eq!(std::iter::from_fn(|| readers[0].try_recv().ok()).count(), MOST_UNREAD);
-        followers.receive(&deletion, Instant::now());
+        followers.receive(&deletion, Instant::now(), &|_| None);
         assert!(matches!(readers[0].try_recv().unwrap().step, Step::Lost { count: 5 }));
         assert!(matches!(readers[0].try_recv().unwrap().step, Step::Received { deleted: true }));
     }

@@ -10,7 +10,8 @@ use isoline_model::{Diagnostic, GatewayId, ListenerProtocol};
 use super::fleets::Gateway;
 use super::{Busy, Inquirer, Pipeline};
 
-const HOSTS_PER_TURN: usize = 256;
+/// Routes or objects. A host is never split.
+const PER_TURN: usize = 256;
 /// For each host. `isoline explain` and `isoline check` have the rest.
 const MOST_SHOWN: usize = 4;
 
@@ -106,7 +107,7 @@ impl Inquirer {
         let mut faulty: Vec<_> = self.ask(|it| it.verdicts.faulty().cloned().collect()).await?;
         faulty.sort_unstable();
         let mut by_host = BTreeMap::<_, Few<_>>::new();
-        for turn in faulty.chunks(HOSTS_PER_TURN).map(<[_]>::to_vec) {
+        for turn in faulty.chunks(PER_TURN).map(<[_]>::to_vec) {
             let describe = |pipeline: &Pipeline, object: ObjectRef| {
                 let hosts = Vec::from_iter(pipeline.compiler.hosts_claimed_by(&object));
                 (hosts, pipeline.verdicts.faults_of(&object).to_vec(), object)
@@ -143,7 +144,12 @@ impl Pipeline {
             let matches = listing.host.contains(text) || listing.objects().any(|it| has(it, text));
             (listing.host.clone(), matches.then(|| self.describe(gateway, &listing)))
         };
-        gateway.renderer.hosts_after(after).take(HOSTS_PER_TURN).map(describe).collect()
+        let mut routes = 0;
+        let has_time = |listing: &Listing<'_>| {
+            let next = routes + listing.objects().count().max(1);
+            std::mem::replace(&mut routes, next) < PER_TURN
+        };
+        gateway.renderer.hosts_after(after).take_while(has_time).map(describe).collect()
     }
 
     fn describe(&self, gateway: &Gateway, listing: &Listing<'_>) -> Host {
@@ -156,11 +162,9 @@ impl Pipeline {
             ..Host::default()
         };
         host.objects.extend(BTreeSet::from_iter(listing.objects()).into_iter().cloned());
-        let mut empty = BTreeSet::new();
-        for target in listing.targets() {
-            let pods = self.intake.lane.read(|index| index.endpoints(target));
-            empty.extend(pods.addresses.is_empty().then_some(pods.target.service));
-        }
+        let mut targets = listing.targets();
+        targets.retain(|target| !self.intake.lane.read(|index| index.has_any(target)));
+        let empty = BTreeSet::from_iter(targets.into_iter().map(|target| target.service));
         let service = |key| Fault::NoEndpoints(ObjectRef::new(Kind::Service, key));
         host.faults.extend(empty.into_iter().map(service));
         host

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use isoline_api::record::Secret;
@@ -91,6 +91,11 @@ impl Inbox {
         let mut queued = self.queued.lock();
         self.filled.wait_while(&mut queued, |it| it.batch.is_none() && it.questions.is_empty());
         (queued.questions.pop_front(), queued.batch.is_some())
+    }
+
+    pub fn backlog(&self) -> Duration {
+        let since = self.queued.lock().batch.as_ref().and_then(|batch| batch.since);
+        since.map(|since| since.elapsed()).unwrap_or_default()
     }
 
     pub fn take(&self) -> Batch {

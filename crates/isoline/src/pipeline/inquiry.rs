@@ -1,11 +1,16 @@
 //! Questions that only the compiler's thread can answer, since it alone holds the model.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use super::Pipeline;
 use super::inbox::Inbox;
+
+/// Less than the commands wait by default, so that they can tell the cause.
+const PATIENCE: Duration = Duration::from_secs(8);
 
 pub(super) type Question = Box<dyn FnOnce(&Pipeline) + Send>;
 
@@ -13,9 +18,9 @@ pub(super) type Question = Box<dyn FnOnce(&Pipeline) + Send>;
 #[derive(Clone)]
 pub struct Inquirer(pub(super) Arc<Inbox>);
 
-/// Too many questions are waiting.
+/// Too many questions are waiting, or one has waited too long.
 #[derive(Debug, thiserror::Error)]
-#[error("the compiler has too many questions waiting; try again")]
+#[error("the compiler is too busy to answer; try again")]
 pub struct Busy;
 
 impl Inquirer {
@@ -31,6 +36,11 @@ impl Inquirer {
                 _ = reply.send(question(pipeline));
             }
         }))?;
-        answer.await.map_err(|_| Busy)
+        timeout(PATIENCE, answer).await.ok().and_then(Result::ok).ok_or(Busy)
+    }
+
+    /// For how long the oldest event has waited for the compiler. This asks it nothing.
+    pub fn backlog(&self) -> Duration {
+        self.0.backlog()
     }
 }

@@ -63,7 +63,8 @@ impl Sink for Intake {
 
 impl Intake {
     fn publish_endpoints(&self, events: &[Event], arrived: Instant) {
-        let trails = self.followers.receive(events, arrived);
+        let service_of = |slice: &Key| self.lane.read(|index| index.service_of(slice));
+        let trails = self.followers.receive(events, arrived, &service_of);
         if trails.is_empty() {
             return self.lane.apply(events, arrived);
         }

@@ -102,7 +102,10 @@ impl Lane {
 
     /// Holds up every endpoint change while `look` runs.
     pub fn read<T>(&self, look: impl FnOnce(&EndpointIndex) -> T) -> T {
-        look(&self.state.lock().index)
+        let state = self.state.lock();
+        let seen = look(&state.index);
+        MutexGuard::unlock_fair(state);
+        seen
     }
 
     fn in_turns(&self, ports: &[ServicePort], handle: impl Fn(&mut State, &[ServicePort])) {

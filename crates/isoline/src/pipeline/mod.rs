@@ -32,6 +32,7 @@ pub use self::contour::ContourMetrics;
 pub use self::fleets::FleetNews;
 use self::fleets::Fleets;
 pub(crate) use self::followers::Followers;
+use self::followers::Trail;
 pub(crate) use self::hosts::{Fault, Found, Host};
 use self::inbox::Inbox;
 pub use self::inquiry::{Busy, Inquirer};
@@ -162,13 +163,10 @@ impl Pipeline {
 
         let was_published = self.is_published();
         let mut touched = self.fleets.apply(&fleets, delta);
-        trails.iter().for_each(|it| it.compiled(events - 1, self.compiler.verdict(it.object())));
-        let traced = touched.iter().filter(|_| !trails.is_empty());
-        let caches =
-            Vec::from_iter(traced.filter_map(|id| Some(self.fleets.get(id)?.cache.clone())));
-        followers::trace(&trails, &caches, since, || {
-            self.fleets.publish(&mut touched, &self.compiler, &self.intake.lane, since);
-        });
+        for trail in &trails {
+            trail.compiled(events - 1, self.compiler.verdict(trail.object()), &fetch);
+        }
+        self.publish(&mut touched, &trails, since);
         if self.is_published() && (compiled > 0 || !reports.is_empty() || !was_published) {
             self.contour.count_build(compiling, started.elapsed().saturating_sub(compiling));
         }
@@ -177,6 +175,20 @@ impl Pipeline {
         let fleets = self.tell(fleets, was_published);
         self.intake.metrics.step_seconds.observe(started.elapsed().as_secs_f64());
         Step { reports, fetch, fleets, compiled }
+    }
+
+    fn publish(
+        &mut self,
+        touched: &mut BTreeSet<GatewayId>,
+        trails: &[Arc<Trail>],
+        since: Instant,
+    ) {
+        let traced = touched.iter().filter(|_| !trails.is_empty());
+        let caches: Vec<_> =
+            traced.filter_map(|id| Some(self.fleets.get(id)?.cache.clone())).collect();
+        followers::trace(trails, &caches, since, || {
+            self.fleets.publish(touched, &self.compiler, &self.intake.lane, since);
+        });
     }
 
     fn count(&self, output: &Output) {

@@ -17,6 +17,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::pod::State;
+use crate::terminal::clean;
 
 const LONGEST_ANSWER: usize = 256 << 20;
 /// Of an error's text, which may be a whole page of some other server.
@@ -112,7 +113,7 @@ impl Replica {
             return Ok(body);
         }
         let text = String::from_utf8_lossy(&collect(body).await?).into_owned();
-        let line = text.lines().next().unwrap_or_default();
+        let line = &*clean(text.lines().next().unwrap_or_default());
         // Isoline's own words for an unknown path, and those of Contour.
         if matches!(line, "no such page" | "404 page not found") {
             return Err(RequestError::NoPage);
@@ -150,7 +151,10 @@ async fn forward(
         Ok(response) => Ok(response),
         Err(cause) => {
             let said = timeout(LAST_WORD, failure).await.ok().flatten();
-            Err(RequestError::Forward(port, said.unwrap_or_else(|| cause.to_string())))
+            Err(RequestError::Forward(
+                port,
+                clean(&said.unwrap_or_else(|| cause.to_string())).into(),
+            ))
         }
     }
 }

@@ -16,7 +16,7 @@ use isoline_config::{Flags, TlsFiles, Xds};
 use isoline_envoy::Layout;
 use isoline_pki::ServerTls;
 use isoline_pki::gateway::{self, GatewayTrust};
-use isoline_xds::{GatewayTls, Gateways, Requirements, Server};
+use isoline_xds::{GatewayTls, Gateways, Options, Requirements, Server};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 use self::balance::Balancing;
 pub use self::balance::Neighbours;
 use self::port::{Port, PortError};
-use self::source::Source;
+pub use self::source::Source;
 use crate::admin::{Admin, MetricsPage, Outlook};
 use crate::logging::Verbosity;
 use crate::pipeline::Pipeline;
@@ -114,8 +114,7 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
     registry.register("isoline_build", "The version that is running", version);
 
-    let mut options = xds_options(&config.xds)?;
-    options.requirements = requirements(config.envoy.layout);
+    let mut options = xds_options(&config.xds, config.envoy.layout)?;
     let admin_ports = admin_ports::open(&config)?;
     let xds_address = config.xds.address;
     let xds_port = Port::claim(xds_address, "xds")?;
@@ -139,16 +138,9 @@ async fn serve(flags: &Flags, verbosity: &Verbosity, running: &mut Running) -> R
         tokio::spawn(hearsay::run(cluster, election, gateways.clone(), pipeline.hearsay()));
     }
     let balancing = Balancing::new(&config.balance, server.fleet(), electorate, &mut registry);
-    let (contour, cluster) = (pipeline.contour_metrics(), source.cluster());
-    if let Some(cluster) = &cluster {
-        let contour = contour.clone();
-        cluster.on_status_write(move |kind, failed, took| {
-            contour.time_status_write(kind, failed, took);
-        });
-    }
     let admin = Arc::new(Admin {
-        outlook: Outlook::new(&config, &server, cluster.clone(), balancing.neighbours()),
-        metrics: MetricsPage { registry, contour, cluster, per_host: config.metrics.per_host },
+        outlook: Outlook::new(&config, &server, &source, balancing.neighbours()),
+        metrics: MetricsPage::new(registry, pipeline.contour_metrics(), source.cluster(), &config),
         gateways,
         inquirer: pipeline.inquirer(),
         followers: pipeline.followers(),
@@ -197,8 +189,8 @@ impl StopSignals {
     }
 }
 
-fn xds_options(xds: &Xds) -> Result<isoline_xds::Options, Error> {
-    let mut options = isoline_xds::Options::default();
+fn xds_options(xds: &Xds, layout: Layout) -> Result<Options, Error> {
+    let mut options = Options { requirements: requirements(layout), ..Options::default() };
     if let Some(TlsFiles { certificate, key, authority }) = &xds.tls {
         let tls = ServerTls::load(&authority.clone().unwrap_or_default(), certificate, key)?;
         options.tls = Some(Arc::new(move || tls.current()));

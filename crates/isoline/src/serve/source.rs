@@ -8,6 +8,7 @@ use isoline_config::Config;
 use isoline_files::FileSource;
 use isoline_kube::{Cluster, Handle};
 use isoline_model::Report;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -58,6 +59,14 @@ impl Source {
         match self {
             Self::Files(_) => None,
             Self::Cluster(cluster) => Some(cluster.clone()),
+        }
+    }
+
+    /// Always 0 for a cluster.
+    pub fn broken_files(&self) -> Gauge {
+        match self {
+            Self::Files(files) => files.broken(),
+            Self::Cluster(_) => Gauge::default(),
         }
     }
 

@@ -6,9 +6,10 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use isoline_base::Key;
 use serde::Serialize;
+use tokio::time::timeout;
 
 use super::Error;
-use super::report::{Sighting, Step, count, span};
+use super::report::{HEARTBEAT, Sighting, Step, count, span};
 use crate::replicas::Replica;
 use crate::terminal::{Line, Output, Reader, Screen, Style, clean, print_json_line};
 
@@ -45,7 +46,10 @@ pub async fn run(replicas: &[Replica], object: &Key, output: Output) -> Result<(
     let mut all = stream::select_all(streams);
     while let Some((replica, sighting)) = all.next().await {
         let Some(sighting) = sighting else {
-            tracing::warn!("replica {} is no longer watched: its answer has ended", clean(replica));
+            tracing::warn!(
+                "replica {} is no longer watched: it has gone, or fallen silent",
+                clean(replica)
+            );
             continue;
         };
         let reader = match output {
@@ -63,7 +67,7 @@ pub async fn run(replicas: &[Replica], object: &Key, output: Output) -> Result<(
     Err(Error::AllGone)
 }
 
-/// The lines of `body`, and then one `None` for its end.
+/// The lines of `body`, and then one `None` for its end or its silence.
 fn sightings(body: Incoming) -> impl Stream<Item = Option<Sighting>> {
     let lines = stream::unfold((body, Vec::new()), async |(mut body, mut unread)| {
         loop {
@@ -74,7 +78,8 @@ fn sightings(body: Incoming) -> impl Stream<Item = Option<Sighting>> {
                     return Some((sighting, (body, unread)));
                 }
             }
-            let frame = body.frame().await?.ok().filter(|_| unread.len() < LONGEST_LINE)?;
+            let frame = timeout(3 * HEARTBEAT, body.frame()).await.ok()??;
+            let frame = frame.ok().filter(|_| unread.len() < LONGEST_LINE)?;
             unread.extend(frame.into_data().unwrap_or_default());
         }
     });
@@ -101,6 +106,9 @@ fn describe(replica: &str, sighting: &Sighting, screen: &mut Screen) {
                 (*others > 0).then(|| format!(", with {}", count(*others, "other event")));
             say(Style::Plain, "compiled", format!("{object}{}", company.unwrap_or_default()));
             faults.iter().for_each(|fault| say(Style::Warning, "fault", fault.clone()));
+        }
+        Step::Waiting { secrets } => {
+            say(Style::Plain, "waiting", format!("for Secret {}", some(secrets)))
         }
         Step::Unchanged => say(Style::Plain, "done", "nothing changes for Envoy".into()),
         Step::Published { resources, removed } => {

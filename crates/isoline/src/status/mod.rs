@@ -12,8 +12,8 @@ use futures_util::future::join_all;
 use isoline_base::Key;
 use serde::Serialize;
 
-use self::agreement::Arrears;
-use self::report::{Envoy, Report, count, span};
+use self::agreement::Difference;
+use self::report::{Envoy, Report};
 use crate::replicas::{self, Replica, RequestError};
 use crate::terminal::{Output, PrintError, Progress};
 
@@ -61,12 +61,15 @@ struct Status {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Member {
     name: String,
     terminating: bool,
     /// Why it gave no answer.
     error: Option<String>,
-    behind: Option<Arrears>,
+    /// How many other replicas it was held against.
+    compared_with: usize,
+    difference: Option<Difference>,
     #[serde(flatten)]
     report: Option<Report>,
 }
@@ -100,41 +103,43 @@ async fn survey(replicas: &[Replica]) -> Result<Status, Error> {
             members.into_iter().filter_map(|it| Some(format!("{}: {}", it.name, it.error?)));
         return Err(Error::Unanswered(causes.collect()));
     }
-    for (index, outcome) in compare_installations(replicas, &members).await {
-        match outcome {
-            Ok(arrears) => members[index].behind = arrears,
-            Err(cause) => members[index].error = Some(cause.to_string()),
+    for (indexes, outcomes) in compare_installations(replicas, &members).await {
+        let others = outcomes.iter().flatten().count().saturating_sub(1);
+        for (index, outcome) in indexes.into_iter().zip(outcomes) {
+            let member = &mut members[index];
+            match outcome {
+                Ok(difference) => (member.difference, member.compared_with) = (difference, others),
+                Err(cause) => member.error = Some(cause.to_string()),
+            }
         }
     }
     let envoys = members.iter().flat_map(Member::envoys);
     let problems =
         members.iter().flat_map(Member::problems).chain(envoys.flat_map(Envoy::problems));
     Ok(Status {
-        agree: members.iter().all(|member| member.behind.is_none()),
+        agree: members.iter().all(|member| member.difference.is_none()),
         problems: problems.collect(),
         replicas: members,
     })
 }
 
-/// By the index of each member that has read every object.
+/// Each installation's members, by index, with their outcomes. Those still starting are left out.
 async fn compare_installations(
     replicas: &[Replica],
     members: &[Member],
-) -> impl Iterator<Item = (usize, Result<Option<Arrears>, RequestError>)> + use<> {
+) -> Vec<(Vec<usize>, Vec<Result<Option<Difference>, RequestError>>)> {
     let mut installations = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     for (index, (replica, member)) in replicas.iter().zip(members).enumerate() {
         if let Some(report) = member.report.as_ref().filter(|it| !it.holdings.is_empty()) {
-            let namespace = replica.pod().map(|pod| &pod.namespace);
-            let (indexes, peers) =
-                installations.entry((namespace, &report.installation)).or_default();
+            let namespace = || replica.pod().map(|pod| &*pod.namespace);
+            let name = report.installation.as_deref().or_else(namespace);
+            let (indexes, peers) = installations.entry(name).or_default();
             indexes.push(index);
             peers.push((replica, report));
         }
     }
-    let compare = async |(indexes, peers): (Vec<usize>, Vec<_>)| {
-        indexes.into_iter().zip(agreement::compare(&peers).await)
-    };
-    join_all(installations.into_values().map(compare)).await.into_iter().flatten()
+    let compare = async |(indexes, peers): (_, Vec<_>)| (indexes, agreement::compare(&peers).await);
+    join_all(installations.into_values().map(compare)).await
 }
 
 impl Member {
@@ -143,7 +148,8 @@ impl Member {
             name: replica.name.clone(),
             terminating: replica.is_terminating(),
             error: answer.as_ref().err().map(ToString::to_string),
-            behind: None,
+            compared_with: 0,
+            difference: None,
             report: answer.ok(),
         }
     }
@@ -154,24 +160,13 @@ impl Member {
 
     /// A replica on its way out may well be silent or unready.
     fn problems(&self) -> impl Iterator<Item = String> {
-        let stays = !self.terminating;
-        let silence =
-            self.error.as_ref().filter(|_| stays).map(|it| format!("gives no answer: {it}"));
-        let arrears = self.behind.as_ref().map(|Arrears { resources, seconds, examples }| {
-            let (time, owed) = (span(*seconds), count(*resources, "resource"));
-            format!("is {time} behind the others in {owed}, such as {}", examples.join(", "))
-        });
-        let watches = self.report.as_ref().and_then(Report::watch_lag);
-        let watches =
-            watches.map(|age| format!("is lagging: a watch has been silent for {}", span(age)));
-        let unready =
-            self.report.as_ref().filter(|it| stays && !it.ready).map(|report| {
-                match report.holdings.is_empty() {
-                    true => "has not read every object yet".to_owned(),
-                    false => "takes no Envoys".to_owned(),
-                }
-            });
-        let all = [silence, arrears, watches, unready].into_iter().flatten();
+        let silence = self.error.iter().map(|cause| format!("gives no answer: {cause}"));
+        let own = silence.chain(self.report.iter().flat_map(Report::problems));
+        let all = self
+            .difference
+            .iter()
+            .map(Difference::describe)
+            .chain(own.filter(|_| !self.terminating));
         all.map(|what| format!("Replica {} {what}.", self.name))
     }
 }

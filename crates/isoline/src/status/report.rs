@@ -3,10 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use isoline_kube::Position;
 use serde::{Deserialize, Serialize};
 
-/// Longer than Envoy takes to load 25,000 hosts.
-const MOST_ENVOY_LAG: f64 = 5.0;
+/// Longer than Envoy takes to load 25,000 hosts, or the compiler to compile them.
+const MOST_LAG: f64 = 5.0;
+
+/// An idle `/debug/watch` sends an empty line this often, which keeps its tunnel open and shows
+/// that the replica lives.
+pub const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// `/debug/status`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +25,12 @@ pub struct Report {
     pub leader: bool,
     /// The time since all its watches were known to be current. `None` when it reads files.
     pub watch_age_seconds: Option<f64>,
+    /// How far each of its watches has read.
+    pub watches: BTreeMap<String, Position>,
+    /// For how long the oldest event has waited for its compiler.
+    pub backlog_seconds: f64,
+    /// With `--from`, those whose last good content it serves.
+    pub broken_files: usize,
     /// Empty until it has read every object.
     pub holdings: Vec<Holding>,
     pub envoys: Vec<Envoy>,
@@ -29,6 +40,29 @@ impl Report {
     /// The age of its watches, if that is too much.
     pub fn watch_lag(&self) -> Option<f64> {
         self.watch_age_seconds.filter(|age| *age >= isoline_balance::LAGGING.as_secs_f64())
+    }
+
+    pub fn is_backlogged(&self) -> bool {
+        self.backlog_seconds >= MOST_LAG
+    }
+
+    /// What it knows to be wrong with itself, each as the rest of a sentence about it.
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        let watches = self.watch_lag().map(span);
+        let backlog = self.is_backlogged().then(|| span(self.backlog_seconds));
+        let files = (self.broken_files > 0).then(|| count(self.broken_files, "broken file"));
+        let unready = if self.holdings.is_empty() {
+            "has not read every object yet"
+        } else {
+            "takes no Envoys"
+        };
+        let all = [
+            watches.map(|age| format!("is lagging: a watch has been silent for {age}")),
+            backlog.map(|age| format!("is lagging: a change has waited {age} for its compiler")),
+            files.map(|files| format!("serves the last good content of {files}; see its log")),
+            (!self.ready).then(|| unready.into()),
+        ];
+        all.into_iter().flatten()
     }
 }
 
@@ -63,12 +97,14 @@ pub struct Envoy {
     pub lag_seconds: f64,
     /// The resources that it refuses now.
     pub rejecting: usize,
-    pub last_rejection: Option<Rejection>,
+    /// The first few of those.
+    pub rejected: Vec<Rejection>,
+    pub last_rejection: Option<LastRejection>,
 }
 
 impl Envoy {
     pub fn is_lagging(&self) -> bool {
-        self.lag_seconds >= MOST_ENVOY_LAG
+        self.lag_seconds >= MOST_LAG
     }
 
     /// What is wrong with it, each as a sentence.
@@ -78,11 +114,20 @@ impl Envoy {
             let (time, owed) = (span(self.lag_seconds), count(*pending, "resource"));
             format!("Envoy {node} is {time} behind: it has not answered for {owed}.")
         });
-        let rejection = self.last_rejection.as_ref().filter(|_| self.rejecting > 0).map(|it| {
-            let Rejection { resource, message, .. } = it;
+        let rejection = self.rejected.iter().map(move |Rejection { resource, message }| {
             format!("Envoy {node} rejects {resource}, and serves what it had before: {message}")
         });
         lag.into_iter().chain(rejection)
+    }
+
+    /// Its last rejection, and whether any stands.
+    pub fn rejections(&self) -> Option<String> {
+        let LastRejection { rejection, seconds_ago } = self.last_rejection.as_ref()?;
+        let state = match self.rejecting {
+            0 => "mended".into(),
+            standing => format!("{standing} standing"),
+        };
+        Some(format!("{}, {} ago, {state}", rejection.resource, span(*seconds_ago)))
     }
 }
 
@@ -91,6 +136,13 @@ impl Envoy {
 pub struct Rejection {
     pub resource: String,
     pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LastRejection {
+    #[serde(flatten)]
+    pub rejection: Rejection,
     pub seconds_ago: f64,
 }
 
@@ -119,6 +171,10 @@ pub enum Step {
     Compiled {
         others: usize,
         faults: Vec<String>,
+    },
+    /// It goes on once these have been fetched.
+    Waiting {
+        secrets: Vec<String>,
     },
     /// It changes nothing for Envoy.
     Unchanged,

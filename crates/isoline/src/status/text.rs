@@ -1,6 +1,6 @@
 //! The status, for people.
 
-use super::report::{Envoy, Rejection, count, span};
+use super::report::{Envoy, count, span};
 use super::{Member, Status};
 use crate::terminal::{Line, Screen, Style, Table};
 
@@ -27,12 +27,7 @@ pub fn describe(status: &Status, screen: &mut Screen) {
     if let Some(more @ 1..) = status.problems.len().checked_sub(MOST_PROBLEMS) {
         screen.line(Style::Faint.of(format_args!("and {more} more")));
     }
-    let serving = members.iter().filter_map(|it| it.report.as_ref().filter(|_| it.error.is_none()));
-    match (status.agree, serving.filter(|report| !report.holdings.is_empty()).count()) {
-        (false, _) => screen.line(Style::Bad.of("The replicas disagree.")),
-        (true, 0 | 1) => {}
-        (true, all) => screen.line(Style::Good.of(format_args!("{all} replicas agree."))),
-    }
+    agreement(status, screen);
     match envoy_count {
         0 => screen.line(Style::Warning.of("No Envoy is connected.")),
         _ if status.problems.is_empty() => {
@@ -43,15 +38,38 @@ pub fn describe(status: &Status, screen: &mut Screen) {
     }
 }
 
+fn agreement(status: &Status, screen: &mut Screen) {
+    let answered = status.replicas.iter().filter(|it| it.report.is_some() && it.error.is_none());
+    let (compared, alone): (Vec<_>, Vec<_>) = answered.partition(|it| it.compared_with > 0);
+    if !status.agree {
+        screen.line(Style::Bad.of("The replicas disagree."));
+    } else if let Some(first) = compared.first() {
+        let scope = if first.compared_with + 1 < compared.len() {
+            ", each with its own installation"
+        } else {
+            ""
+        };
+        screen.line(Style::Good.of(format_args!("{} replicas agree{scope}.", compared.len())));
+    }
+    if status.replicas.len() > 1 {
+        for Member { name, .. } in alone {
+            screen.line(
+                Style::Warning.of(format_args!("Replica {name} was compared with no other.")),
+            );
+        }
+    }
+}
+
 fn replica_row(member: &Member) -> Vec<Line> {
-    let state = match (&member.report, &member.behind) {
-        (_, Some(arrears)) => Style::Bad.of(format_args!("{} behind", span(arrears.seconds))),
+    let state = match (&member.report, &member.difference) {
+        (_, Some(difference)) if difference.behind => Style::Bad.of("behind"),
+        (_, Some(_)) => Style::Bad.of("differs"),
         _ if member.terminating => Style::Faint.of("stopping"),
-        (Some(report), _) if member.error.is_none() => match report.watch_lag() {
-            Some(_) => Style::Bad.of("watches lag"),
-            None if report.ready => Style::Good.of("current"),
-            None if report.holdings.is_empty() => Style::Warning.of("starting"),
-            None => Style::Warning.of("not ready"),
+        (Some(report), _) if member.error.is_none() => match report.ready {
+            _ if report.watch_lag().is_some() || report.is_backlogged() => Style::Bad.of("lagging"),
+            true => Style::Good.of("current"),
+            false if report.holdings.is_empty() => Style::Warning.of("starting"),
+            false => Style::Warning.of("not ready"),
         },
         _ => Style::Bad.of("no answer"),
     };
@@ -95,12 +113,8 @@ fn lag(envoy: &Envoy) -> Line {
 }
 
 fn rejection(envoy: &Envoy) -> Line {
-    let Some(Rejection { resource, seconds_ago, .. }) = &envoy.last_rejection else {
-        return known(None);
-    };
-    let (style, state) =
-        if envoy.rejecting > 0 { (Style::Bad, "standing") } else { (Style::Plain, "mended") };
-    style.of(format_args!("{resource}, {} ago, {state}", span(*seconds_ago)))
+    let style = if envoy.rejecting > 0 { Style::Bad } else { Style::Plain };
+    envoy.rejections().map_or_else(|| known(None), |text| style.of(text))
 }
 
 fn known(fact: Option<String>) -> Line {

@@ -83,30 +83,66 @@ impl Metrics {
     /// The age of the watch that is furthest behind.
     pub(crate) fn watch_age(&self) -> Duration {
         let ages = self.ages.0.lock();
-        ages.iter().map(|(_, freshness)| freshness.0.lock().elapsed()).max().unwrap_or_default()
+        ages.iter().map(|(_, freshness)| freshness.age()).max().unwrap_or_default()
+    }
+
+    /// How far each watch has read, by its name.
+    pub(crate) fn positions(&self) -> BTreeMap<String, Position> {
+        let ages = self.ages.0.lock();
+        let all = ages.iter().map(|(_, it)| (it.name.to_string(), it.state.lock().1));
+        all.filter(|(_, position)| position.reached > 0).collect()
     }
 
     /// Adds a watch of `kind` to the age metric.
-    pub(crate) fn freshness(&self, kind: Kind) -> Freshness {
-        let freshness = Freshness::default();
+    pub(crate) fn freshness(&self, kind: Kind, namespace: Option<&str>) -> Freshness {
+        let name = namespace.map_or_else(|| kind.to_string(), |it| format!("{kind} in {it}"));
+        let freshness = Freshness { name: name.into(), ..Freshness::default() };
         self.ages.0.lock().push((kind, freshness.clone()));
         freshness
     }
 }
 
-/// When one watch was last known to be current; at first, when it was made.
+/// How far a watch has read, in resourceVersions, which all replicas share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct Position {
+    /// That of its last event, or 0 if it has had none since its list.
+    pub changed: u64,
+    /// It has had every event up to this one.
+    pub reached: u64,
+}
+
+/// When one watch was last known to be current (at first, when it was made), and where it is.
 #[derive(Clone, Debug)]
-pub(crate) struct Freshness(Arc<Mutex<Instant>>);
+pub(crate) struct Freshness {
+    name: Arc<str>,
+    state: Arc<Mutex<(Instant, Position)>>,
+}
 
 impl Default for Freshness {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(Instant::now())))
+        Self { name: Arc::default(), state: Arc::new((Instant::now(), Position::default()).into()) }
     }
 }
 
 impl Freshness {
     pub(crate) fn touch(&self) {
-        *self.0.lock() = Instant::now();
+        self.state.lock().0 = Instant::now();
+    }
+
+    pub(crate) fn listed(&self, version: &str) {
+        self.state.lock().1 = Position { changed: 0, reached: version.parse().unwrap_or(0) };
+    }
+
+    /// After an event or a bookmark.
+    pub(crate) fn advance(&self, version: &str, is_change: bool) {
+        let (reached, position) = (version.parse().unwrap_or(0), &mut self.state.lock().1);
+        *position =
+            Position { changed: if is_change { reached } else { position.changed }, reached };
+    }
+
+    fn age(&self) -> Duration {
+        self.state.lock().0.elapsed()
     }
 }
 
@@ -119,7 +155,7 @@ impl Collector for WatchAges {
         let mut oldest = BTreeMap::<Kind, f64>::new();
         for (kind, freshness) in self.0.lock().iter() {
             let age = oldest.entry(*kind).or_default();
-            *age = age.max(freshness.0.lock().elapsed().as_secs_f64());
+            *age = age.max(freshness.age().as_secs_f64());
         }
         let mut metric = encoder.encode_descriptor(
             "isoline_kube_watch_age_seconds",

@@ -100,8 +100,9 @@ impl<C: Consumer> Watcher<C> {
         need: Need,
         consumer: C,
     ) -> Self {
+        let freshness = api.metrics.freshness(kind, namespace.as_deref());
         let selection = Selection { resource: Resource::of(kind, namespace), filter: Filter::None };
-        Self { need, ..Self::new(api.clone(), selection, consumer, api.metrics.freshness(kind)) }
+        Self { need, ..Self::new(api.clone(), selection, consumer, freshness) }
     }
 
     /// Follows one object, and stays out of the age metric.
@@ -195,8 +196,9 @@ impl<C: Consumer> Watcher<C> {
             self.api.note_served(&self.selection.resource);
         }
         self.consumer.flush();
-        if outcome.is_ok() {
+        if let Ok(version) = &outcome {
             self.consumer.end_list();
+            self.freshness.listed(version);
             self.freshness.touch();
         }
         outcome
@@ -349,6 +351,7 @@ impl<C: Consumer> Watcher<C> {
             Change::Error => return Err(Fault::from_event(json)),
         };
         if let Some(reached) = reached.filter(|reached| !reached.is_empty()) {
+            self.freshness.advance(&reached, !matches!(event.change, Change::Bookmark));
             *version = reached;
         }
         self.note_current();

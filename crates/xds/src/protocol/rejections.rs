@@ -83,9 +83,11 @@ impl Rejections {
         self.by_slot.is_empty()
     }
 
-    /// For each resource, the streams that refuse it.
-    pub fn refusers(&self) -> impl Iterator<Item = &[StreamId]> {
-        self.by_slot.values().map(|standing| standing.streams.as_slice())
+    /// Each stream with each rejection of its own.
+    pub fn refusers(&self) -> impl Iterator<Item = (StreamId, &Rejection)> {
+        self.by_slot
+            .values()
+            .flat_map(|it| it.streams.iter().map(|&stream| (stream, &it.rejection)))
     }
 
     pub fn list(&self) -> Vec<Rejection> {

@@ -46,6 +46,11 @@ pub struct Whole {
 }
 
 impl Whole {
+    /// Whether Envoy has refused a response as a whole, and no part of it can be blamed.
+    pub fn is_refused_unnamed(&self) -> bool {
+        self.blind && !self.draining && !self.parked.is_empty()
+    }
+
     pub fn hide(&mut self, slot: Slot) {
         self.shown.remove(slot);
         self.before.remove(&slot);

@@ -29,6 +29,8 @@ pub struct EnvoyState {
     pub lag: Duration,
     /// How many resources it refuses now.
     pub rejecting: usize,
+    /// The first few of those.
+    pub rejected: Vec<Rejection>,
     /// The last that it refused since it connected, and how long ago.
     pub last_rejection: Option<(Rejection, Duration)>,
 }
@@ -73,12 +75,15 @@ impl EnvoyState {
             pending: 0,
             lag: Duration::ZERO,
             rejecting: 0,
+            rejected: Vec::new(),
             last_rejection: None,
         }
     }
 
     fn add(&mut self, progress: Progress, now: Duration) {
-        let Progress { pending, oldest_change, silent_since, rejecting, last_rejection } = progress;
+        let Progress { pending, oldest_change, silent_since, rejecting, rejected, last_rejection } =
+            progress;
+        self.rejected.extend(rejected);
         self.pending += pending;
         self.rejecting += rejecting;
         // A resource that keeps changing has no old change, however long Envoy has ignored it.

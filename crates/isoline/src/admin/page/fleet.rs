@@ -33,7 +33,7 @@ impl<'a> Fleet<'a> {
             name: outlook.election.as_ref().map_or("this replica", |it| pod(&it.identity)).into(),
             zone: report.zone.as_deref().unwrap_or(NO_ZONE).into(),
             envoys: report.envoys.len(),
-            is_fresh: report.watch_lag().is_none(),
+            is_fresh: report.watch_lag().is_none() && !report.is_backlogged(),
         };
         let neighbours = outlook.neighbours.get();
         let others = neighbours.iter().flatten().map(|other| Replica {
@@ -51,17 +51,13 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        let starting = self.report.holdings.is_empty();
-        let starting = starting.then(|| "This replica has not read every object yet.".into());
-        let own = self.report.watch_lag().map(|age| {
-            format!("This replica is lagging: a watch has been silent for {}.", span(age))
-        });
+        let own = self.report.problems().map(|what| format!("This replica {what}."));
         let others =
             self.replicas[1..].iter().filter(|it| !it.is_fresh).map(|Replica { name, .. }| {
                 let least = LAGGING.as_secs();
                 format!("Replica {name} is lagging: a watch has been silent for over {least} s.")
             });
-        starting.into_iter().chain(own).chain(others)
+        own.chain(others)
     }
 
     pub fn section(&self) -> Markup {
@@ -146,11 +142,8 @@ fn envoy_row(envoy: &Envoy) -> Markup {
             td { (envoy.protocol) }
             td.bad[envoy.is_lagging()] { @if envoy.pending == 0 { "0" } @else { (span(envoy.lag_seconds)) } }
             td.bad[envoy.rejecting > 0] {
-                @if let Some(it) = &envoy.last_rejection {
-                    (text(&it.resource)) ", " (span(it.seconds_ago)) " ago"
-                    @if envoy.rejecting == 0 { ", mended" }
-                    ": " (text(&it.message))
-                } @else { "–" }
+                (text(envoy.rejections().as_deref().unwrap_or("–")))
+                @if let Some(last) = &envoy.last_rejection { ": " (text(&last.rejection.message)) }
             }
         }
     }

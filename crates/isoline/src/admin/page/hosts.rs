@@ -25,10 +25,18 @@ impl Search {
         Self { text, page, found }
     }
 
+    /// What can be said if there is no problem.
+    pub fn all_clear(&self) -> &str {
+        if self.text.is_empty() { "No faults." } else { "No faults on the hosts that match." }
+    }
+
     pub fn problem(&self) -> Option<String> {
         match &self.found {
             Ok(Found { faulty: 0, .. }) => None,
-            Ok(Found { faulty, .. }) => Some(format!("Faults on {}.", count(*faulty, "host"))),
+            Ok(Found { faulty, .. }) => {
+                let noun = if self.text.is_empty() { "host" } else { "matching host" };
+                Some(format!("Faults on {}.", count(*faulty, noun)))
+            }
             Err(busy) => Some(format!("The hosts cannot be listed: {busy}.")),
         }
     }

@@ -25,8 +25,9 @@ const MOST_PROBLEMS: usize = 6;
 pub(super) async fn page(admin: &Admin, query: &str) -> Response<Body> {
     let report = tokio::task::block_in_place(|| admin.report());
     let fleet = Fleet::new(&report, &admin.outlook);
-    let hosts = hosts::Search::run(&admin.inquirer, query).await;
-    let answer = explain::section(&admin.inquirer, query).await;
+    let inquirer = &admin.inquirer;
+    let (hosts, answer) =
+        tokio::join!(hosts::Search::run(inquirer, query), explain::section(inquirer, query));
     let of_envoys = report.envoys.iter().flat_map(Envoy::problems);
     let problems: Vec<_> = fleet.problems().chain(hosts.problem()).chain(of_envoys).collect();
     let page = html! {
@@ -41,7 +42,7 @@ pub(super) async fn page(admin: &Admin, query: &str) -> Response<Body> {
             }
             body {
                 (heading(fleet.own_name(), &report))
-                (summary(&problems, &report))
+                (summary(&problems, hosts.all_clear(), &report))
                 div.pair { (fleet.section()) (chart::section(&admin.outlook.propagation.periods())) }
                 (answer)
                 (hosts.section())
@@ -72,12 +73,12 @@ fn heading(name: &str, report: &Report) -> Markup {
     }
 }
 
-fn summary(problems: &[String], report: &Report) -> Markup {
+fn summary(problems: &[String], all_clear: &str, report: &Report) -> Markup {
     html! {
         ul #summary .(if problems.is_empty() { "well" } else { "unwell" }) {
             @for problem in problems.iter().take(MOST_PROBLEMS) { li { (text(problem)) } }
             @match problems.len() {
-                0 => { li { "No faults. " (count(report.envoys.len(), "Envoy")) " up to date on this replica." } }
+                0 => { li { (all_clear) " " (count(report.envoys.len(), "Envoy")) " up to date on this replica." } }
                 all if all > MOST_PROBLEMS => { li { "and " (all - MOST_PROBLEMS) " more" } }
                 _ => {}
             }

@@ -7,7 +7,7 @@ use isoline_lab::{Browser, Cluster, Lab, Result, Signal, ensure, eventually, iso
 
 use super::{FIRST, PAGE, TOO_LARGE, comes_to_say, json, orders, run, shows, strict_envoy};
 use crate::cluster::prepare;
-use crate::support::{ISOLINE, POD_PORT, root};
+use crate::support::{ISOLINE, POD_PORT, root, services};
 
 const BOTH: &str = "--replica=127.0.0.1:6060 --replica=127.0.0.1:6160";
 
@@ -35,13 +35,16 @@ fn a_lagging_replica_a_rejection_and_a_route_without_endpoints_are_each_evident(
         tap.hold(|request| request.contains("/endpointslices"));
         tap.cut();
         cluster.apply(&endpoints("a", POD_PORT, &["10.244.0.3"])).await?;
-        let behind =
-            ["Replica 127.0.0.1:6160 is", "in 1 resource, such as eds default/a", "disagree"];
+        let behind = [
+            "Replica 127.0.0.1:6160 is",
+            "lacks events of EndpointSlice, and is out of date in 1 resource, such as eds default/a",
+            "disagree",
+        ];
         comes_to_say(&lab, &status, 1, &behind).await?;
         let report = json(&lab, &status).await?;
         assert_eq!(report["agree"], false);
-        assert!(report["replicas"][0]["behind"].is_null(), "{report}");
-        assert_eq!(report["replicas"][1]["behind"]["resources"], 1);
+        assert!(report["replicas"][0]["difference"].is_null(), "{report}");
+        assert_eq!(report["replicas"][1]["difference"]["behind"], true);
         comes_to_say(&lab, &format!("explain shop.test {BOTH}"), 1, &["disagree", "10.244.0.1"])
             .await?;
 
@@ -130,7 +133,8 @@ fn a_silent_replica_is_a_problem_and_none_at_all_an_error() {
         let file = lab.write("shop.yaml", root("shop", "shop.test", "a"))?;
         let _isoline = lab.isoline(ISOLINE).arg("--insecure").from(file).start().await?;
         comes_to_say(&lab, &format!("status {FIRST}"), 0, &["No Envoy is connected."]).await?;
-        let silent = ["Replica 127.0.0.1:6160 gives no answer: cannot connect"];
+        let silent =
+            ["Replica 127.0.0.1:6160 gives no answer: cannot connect", "compared with no other"];
         comes_to_say(&lab, &format!("status {BOTH}"), 1, &silent).await?;
 
         let _envoy = strict_envoy(&lab, "edge", &["--zone=east"]).await?;
@@ -145,5 +149,36 @@ fn a_silent_replica_is_a_problem_and_none_at_all_an_error() {
         assert_eq!(facts, ["edge", "east", "delta_ads", "127.0.0.1"]);
         assert!(envoy["version"].as_str().is_some_and(|it| it.starts_with("1.")), "{envoy}");
         Ok(())
+    });
+}
+
+#[test]
+fn replicas_of_different_files_differ_without_blame_and_a_broken_file_is_named() {
+    isolated(async |lab| {
+        let routes = |host| services("default") + &root("shop", host, "a");
+        let serve = |file, number| {
+            lab.isoline(ISOLINE).arg("--insecure").from(file).replica(number).start()
+        };
+        let _first = serve(lab.write("0/all.yaml", routes("shop.test"))?, 0).await?;
+        let _second = serve(lab.write("1/all.yaml", routes("other.test"))?, 1).await?;
+        let both = [
+            "6060 - 0.1.0 - 0 - differs",
+            "6160 - 0.1.0 - 0 - differs",
+            "such as rds ingress_http",
+        ];
+        let both = both.map(|part| part.replace("0.1.0", env!("CARGO_PKG_VERSION")));
+        comes_to_say(&lab, &format!("status {BOTH}"), 1, &both.each_ref().map(String::as_str))
+            .await?;
+
+        lab.write("1/all.yaml", routes("shop.test"))?;
+        comes_to_say(&lab, &format!("status {BOTH}"), 0, &["2 replicas agree."]).await?;
+        lab.write("1/all.yaml", "kind: [")?;
+        comes_to_say(
+            &lab,
+            &format!("status {BOTH}"),
+            1,
+            &["6160 serves the last good content of 1 broken file"],
+        )
+        .await
     });
 }

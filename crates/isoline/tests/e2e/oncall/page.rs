@@ -57,6 +57,8 @@ fn every_host_is_listed_once_with_the_faulty_first_and_can_be_searched_and_expla
         shows(&mut browser, "#hosts tr", "ingress_http, ingress_https 1 HTTPProxy default/safe")
             .await?;
 
+        shows(&mut browser, "#summary", "No faults on the hosts that match.").await?;
+
         browser.follow("#hosts tbody a").await?;
         shows(&mut browser, "#answer", "GET http://safe.test/ 301").await?;
         browser.fill("[name=url]", "https://safe.test/cart").await?;

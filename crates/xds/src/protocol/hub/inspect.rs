@@ -5,18 +5,21 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use isoline_base::Str;
-use isoline_resource::ResourceType;
+use isoline_resource::{ResourceId, ResourceType};
 
 use super::{Hub, PeerId, StreamId};
 use crate::protocol::rejections::Rejection;
 use crate::protocol::slots::Slot;
 use crate::protocol::store::{Stamp, Store, Tally, Version};
 use crate::protocol::watch::Watch;
+use crate::protocol::whole::Whole;
 
 /// About how many streams or resources one turn looks at.
 const TURN: usize = 1024;
-/// The standing rejections that are looked at.
-const MOST_REJECTIONS: usize = 256;
+/// The standing rejections that are looked at, counting each once for every Envoy that makes it.
+const MOST_REJECTIONS: usize = 65_536;
+/// Those that are named, for each connection.
+const MOST_NAMED: usize = 4;
 
 /// How far the streams of one connection have got. Times are on the hub's clock.
 #[derive(Debug, Default)]
@@ -29,6 +32,8 @@ pub struct Progress {
     pub silent_since: Option<Duration>,
     /// The resources that it refuses now.
     pub rejecting: usize,
+    /// The first few of those.
+    pub rejected: Vec<Rejection>,
     pub last_rejection: Option<(Rejection, Duration)>,
 }
 
@@ -59,9 +64,9 @@ impl Hub {
         out: &mut BTreeMap<PeerId, Progress>,
     ) -> Option<StreamId> {
         if first == 0 {
-            let refusers = self.shared.rejections.refusers().take(MOST_REJECTIONS).flatten();
-            for stream in refusers.filter_map(|&id| self.streams.get(id)) {
-                out.entry(stream.connection).or_default().rejecting += 1;
+            for (id, rejection) in self.shared.rejections.refusers().take(MOST_REJECTIONS) {
+                let Some(stream) = self.streams.get(id) else { continue };
+                out.entry(stream.connection).or_default().reject(rejection);
             }
         }
         let mut work = 0;
@@ -77,6 +82,13 @@ impl Hub {
                 progress.last_rejection = peer.last_rejection.as_deref().cloned();
             }
             for watch in &stream.watches {
+                if watch.whole.as_deref().is_some_and(Whole::is_refused_unnamed) {
+                    let last =
+                        peer.last_rejection.as_deref().filter(|it| it.0.id.kind == watch.kind);
+                    let id = ResourceId { kind: watch.kind, name: Str::new("*") };
+                    let message = last.map(|it| it.0.message.clone()).unwrap_or_default();
+                    progress.reject(&Rejection { id, message });
+                }
                 let pending = watch.pending();
                 if pending > 0 {
                     let change = watch.oldest_change(&self.shared.store).map(Stamp::time);
@@ -90,6 +102,13 @@ impl Hub {
 }
 
 impl Progress {
+    fn reject(&mut self, rejection: &Rejection) {
+        self.rejecting += 1;
+        if self.rejected.len() < MOST_NAMED {
+            self.rejected.push(rejection.clone());
+        }
+    }
+
     fn add(&mut self, pending: usize, change: Option<Duration>, silence: Option<Duration>) {
         self.pending += pending;
         self.oldest_change = self.oldest_change.into_iter().chain(change).min();

@@ -127,3 +127,34 @@ fn a_trace_hears_one_answer_to_its_own_change_and_none_to_an_earlier_one() {
     rig.wait(610);
     assert!(rig.hub.traces().is_empty());
 }
+
+#[test]
+fn the_rejection_that_stands_is_named_even_if_a_later_one_is_mended() {
+    let mut rig = Rig::loaded(DELTA_ADS);
+    for (change, kind) in [("r1=bad:c1", Routes), ("c1=bad:e1", Cluster)] {
+        rig.publish(change);
+        rig.poll();
+        rig.nack(kind, change);
+    }
+    assert_eq!(progress(&rig).rejecting, 2);
+    rig.publish("c1=good:e1");
+    rig.poll();
+    rig.ack(Cluster);
+    let Progress { rejected, last_rejection, .. } = progress(&rig);
+    assert_eq!(Vec::from_iter(rejected.iter().map(|it| &*it.message)), ["r1=bad:c1"]);
+    assert_eq!(last_rejection.unwrap().0.message, "c1=bad:e1");
+}
+
+#[test]
+fn a_rejection_that_names_nothing_stands_until_a_response_is_accepted() {
+    let mut rig = Rig::new(SOTW_ADS, "c1, c2");
+    rig.resume("c1");
+    rig.poll();
+    rig.nack(Cluster, "bad");
+    let named = |it: &crate::Rejection| format!("{}: {}", it.id, it.message);
+    assert_eq!(Vec::from_iter(progress(&rig).rejected.iter().map(named)), ["cds *: bad"]);
+    rig.publish("c3");
+    rig.poll();
+    rig.ack(Cluster);
+    assert_eq!(progress(&rig).rejecting, 0);
+}
