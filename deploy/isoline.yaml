@@ -519,7 +519,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 250m
-              memory: 256Mi
+              memory: 1Gi
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}
             - {name: certificates, mountPath: /certs, readOnly: true}

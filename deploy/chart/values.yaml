@@ -130,7 +130,8 @@ envoy:
   # unless host ports rule that out.
   rollingUpdate: {}
   resources:
-    requests: {cpu: 250m, memory: 256Mi}
+    # All of the limit: a node that is short of memory first evicts pods above their request.
+    requests: {cpu: 250m, memory: 1Gi}
     limits: {memory: 1Gi}
   # Worker threads. Give it one for each core that it may use.
   concurrency: 2
@@ -143,7 +144,7 @@ envoy:
   overload:
     # Turns requests away before the memory limit is reached.
     enabled: true
-    # A heap size such as 2Gi. If empty, it is derived from resources.limits.memory.
+    # A heap size such as 512Mi, below resources.limits.memory. If empty, it is derived from that.
     maxHeap: ""
     # The most client connections; 0 for no limit.
     maxConnections: 0

@@ -69,6 +69,8 @@ impl Default for GatewayOptions {
 pub enum Access {
     /// The current context of this file.
     Kubeconfig(PathBuf),
+    /// The context with this name in this file.
+    Context(PathBuf, String),
     /// The pod's service account.
     InCluster,
 }

@@ -60,7 +60,8 @@ pub struct Diagnostic {
     pub topic: Topic,
     /// What is wrong, for programs.
     pub reason: Reason,
-    /// What is wrong and what to change, for people.
+    /// What is wrong and what to change, for people. `isoline check` finds the field and what is
+    /// missing by this wording, in `check/lack.rs` and `check/probe/wording.rs`.
     pub message: Box<str>,
 }
 

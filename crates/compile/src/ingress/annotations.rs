@@ -37,10 +37,19 @@ impl<'a> Options<'a> {
                 warnings.push(ignored(name, "an Ingress has no such annotation"));
             }
         }
-        let is = |name, value| annotations.get(name).is_some_and(|found| *found == value);
+        let mut switch = |name, usual| match annotations.get(name).map(|value| &**value) {
+            None => usual,
+            Some(value) => value.parse().unwrap_or_else(|_| {
+                warnings.push(ignored(
+                    name,
+                    format_args!("{value:?} is neither \"true\" nor \"false\""),
+                ));
+                usual
+            }),
+        };
         Self {
-            force_https: is("ingress.kubernetes.io/force-ssl-redirect", "true"),
-            allow_http: !is("kubernetes.io/ingress.allow-http", "false"),
+            force_https: switch("ingress.kubernetes.io/force-ssl-redirect", false),
+            allow_http: switch("kubernetes.io/ingress.allow-http", true),
             certificate_namespace: ours(annotations, "tls-cert-namespace"),
             min_tls_version: ours(annotations, "tls-minimum-protocol-version"),
             max_tls_version: ours(annotations, "tls-maximum-protocol-version"),

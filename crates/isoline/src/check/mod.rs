@@ -12,6 +12,7 @@ mod certificates;
 mod contour;
 mod excerpt;
 mod finding;
+mod ingresses;
 mod inventory;
 mod lack;
 mod locate;
@@ -57,6 +58,10 @@ pub struct Args {
     /// Check a cluster, writing nothing to it; implies --migration
     #[arg(long, conflicts_with_all = ["paths", "from", "namespace"])]
     cluster: bool,
+
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["paths", "from", "incluster"])]
+    context: Option<String>,
 
     /// Also list what Contour does otherwise, and estimate memory
     #[arg(long)]
@@ -122,13 +127,14 @@ async fn examine(args: &Args) -> Result<Report, Error> {
     findings.extend(references::findings(&world, &inventory, heard.lacks, &args.allow_missing));
     findings.extend(probe::findings(&inventory, heard.faults));
     findings.extend(shadows::findings(&world, &inventory));
+    findings.extend(ingresses::findings(&inventory));
     findings.extend(certificates::findings(&world, &inventory, args.expiry_days));
     findings.extend(annotations::findings(&world, &inventory));
     Ok(Report::new(&world, &inventory, findings, migration, args.strict))
 }
 
 async fn read(args: &Args, progress: &Progress) -> Result<(World, Inventory), Error> {
-    let mut config = args.flags.load().await?;
+    let mut config = args.flags.load(args.context.as_deref()).await?;
     config.from.extend(args.paths.iter().cloned());
     if config.from.is_empty() && !args.cluster {
         return Err(Error::NoInput);

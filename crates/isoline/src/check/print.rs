@@ -77,7 +77,7 @@ fn differences(all: &[Difference], screen: &mut Screen) {
     screen.gap();
     screen.line(Style::Strong.of("Differences from Contour v1.33"));
     if all.is_empty() {
-        screen.line("  None of those that can be detected.");
+        screen.line("  None found.");
     }
     for same in all.chunk_by(|a, b| a.code == b.code) {
         let Difference { code, group, case, contour, isoline, .. } = &same[0];

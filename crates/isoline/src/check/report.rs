@@ -123,7 +123,7 @@ impl Report {
             warnings: count(Severity::Warning),
             notes: count(Severity::Note),
         };
-        let result = if !world.broken.is_empty() {
+        let result = if findings.iter().any(|finding| finding.code == UNREADABLE) {
             Outcome::Unreadable
         } else if summary.errors > 0 || (is_strict && summary.warnings > 0) {
             Outcome::Faults

@@ -72,7 +72,11 @@ fn left_out(world: &World, inventory: &Inventory, of_others: usize) -> Vec<Findi
         let help = "--gateway-controller-name or `gateway.gatewayRef` says which are Isoline's";
         found.push(remark(Severity::Note, "NotChecked", &message).help(help));
     }
-    if inventory.len() == 0 && world.broken.is_empty() {
+    let is_piped = world.config.from.iter().any(|path| path.as_os_str() == "-");
+    if is_piped && world.broken.is_empty() && world.files.iter().all(|file| file.text.is_empty()) {
+        let help = "the command that writes to it may have failed";
+        found.push(remark(Severity::Error, UNREADABLE, "standard input is empty").help(help));
+    } else if inventory.len() == 0 && world.broken.is_empty() {
         let message = "the input has no object of a kind that Isoline reads";
         let help = "in a folder, only files that end in .yaml, .yml or .json are read";
         found.push(remark(Severity::Warning, "NothingToCheck", message).help(help));
@@ -101,7 +105,9 @@ fn unreadable(file: usize, error: &FileError) -> Finding {
 
 fn remedy_for_document(reason: &Reason) -> Option<&'static str> {
     Some(match reason {
-        Reason::NotAnObject => "if this is no manifest, keep it out of the paths that are checked",
+        Reason::NotAnObject => {
+            "if this is no manifest, keep it out of the paths; pipe in what Helm or kustomize makes"
+        }
         Reason::Syntax(message) if message.contains("unknown anchor") => {
             "an alias needs its anchor earlier in the same document"
         }

@@ -15,7 +15,7 @@ use crate::terminal::Progress;
 pub const HEADING: &str = "Which replicas are asked";
 
 /// Those of `isoline status`, but for `--kubeconfig`, which the command has already.
-pub struct Flags(replicas::Flags);
+pub struct Flags(pub replicas::Flags);
 
 impl Args for Flags {
     fn augment_args(command: Command) -> Command {

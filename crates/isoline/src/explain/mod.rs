@@ -22,11 +22,14 @@ Examples:
 It asks every running replica that the kubeconfig leads to, unless --from or --cluster is given.
 Exits with 0 if the request is served, 1 if it is not, and 2 if there is no answer.";
 
+const NAMESPACE: &str = "Where to look for them; with --from, that of objects which name none";
 const COMPILED: &str = "compiled";
-const LIVE: [&str; 6] = ["replica", "context", "namespace", "selector", "debug_port", "timeout"];
+const LIVE: [&str; 4] = ["replica", "selector", "debug_port", "timeout"];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_args = only_when_compiled)]
+#[command(mut_arg("context", |flag| flag.conflicts_with("from")))]
+#[command(mut_arg("namespace", |flag| flag.help(NAMESPACE)))]
 #[command(group = ArgGroup::new(COMPILED).args(["from", "cluster"]).conflicts_with_all(LIVE))]
 pub struct Args {
     /// Such as https://shop.example/cart?id=1, or tcp://db.example:5432.
@@ -43,8 +46,11 @@ pub struct Args {
     /// Makes the method POST. No route looks at the data.
     #[arg(short, long)]
     data: Option<String>,
+    /// The `User-Agent` header.
+    #[arg(short = 'A', long, value_name = "NAME", hide = true)]
+    user_agent: Option<String>,
     /// These of curl's do not change the request, so that its command line can be pasted.
-    #[arg(short = 'k', short_aliases = ['s', 'S', 'v', 'i'], action = ArgAction::Count, hide = true)]
+    #[arg(short = 'k', short_aliases = ['s', 'S', 'v', 'i', 'L', 'f'], action = ArgAction::Count, hide = true)]
     _curl: u8,
     /// `default` or a Gateway's NAMESPACE/NAME [default: whichever serves the host].
     #[arg(long)]
@@ -53,7 +59,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t)]
     output: Output,
     /// Read the cluster and compile it here, as before a migration.
-    #[arg(long)]
+    #[arg(long, conflicts_with = "namespace")]
     cluster: bool,
     #[command(flatten)]
     live: live::Flags,
@@ -86,9 +92,10 @@ pub enum Error {
 pub async fn run(args: Args) -> Result<ExitCode, Error> {
     let question = args.question();
     let request = question.parse()?;
-    let config = args.world.load().await?;
+    let replicas::Flags { context, namespace, .. } = &args.live.0;
+    let config = args.world.load(context.as_deref()).await?;
     let answer = match args.cluster || !config.from.is_empty() {
-        true => offline::explain(config, &request).await?,
+        true => offline::explain(config, namespace.as_deref(), &request).await?,
         false => live::explain(&args.live, &question).await?,
     };
     args.output.print(&answer, |screen| describe(&answer, screen))?;
@@ -97,11 +104,12 @@ pub async fn run(args: Args) -> Result<ExitCode, Error> {
 
 impl Args {
     fn question(&self) -> Question {
+        let agent = self.user_agent.as_ref().map(|name| format!("User-Agent: {name}"));
         let implied = self.head.then_some("HEAD").or(self.data.as_ref().map(|_| "POST"));
         Question {
             url: self.url.clone(),
             method: self.method.as_deref().or(implied).unwrap_or_default().into(),
-            headers: self.headers.clone(),
+            headers: self.headers.iter().cloned().chain(agent).collect(),
             gateway: self.gateway.clone().unwrap_or_default(),
         }
     }

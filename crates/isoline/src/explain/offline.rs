@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use isoline_api::Record;
-use isoline_base::ObjectRef;
+use isoline_base::{Kind, ObjectRef};
 use isoline_config::Config;
 use isoline_envoy::Renderer;
 use isoline_explain::{Explanation, Gateway, Outcome, Pods, Request, Subject};
@@ -12,21 +12,33 @@ use jiff::Timestamp;
 
 use super::Error;
 use crate::terminal::Progress;
-use crate::world::{Sighting, World};
+use crate::world::{Options, Sighting, World};
 
-pub async fn explain(config: Config, request: &Request) -> Result<Explanation, Error> {
+/// Of the objects that are left out for one cause. `isoline check` names all.
+const MOST_NAMED: usize = 3;
+
+/// `namespace` is that of the objects in files that name none.
+pub async fn explain(
+    config: Config,
+    namespace: Option<&str>,
+    request: &Request,
+) -> Result<Explanation, Error> {
     let progress = Progress::start("Reading");
     let (mut count, mut left_out, host) = (0, BTreeMap::new(), request.host());
-    let world = World::read(config, &mut |Sighting { key, record, is_admitted, .. }| {
-        let object = ObjectRef::new(record.kind(), key.clone());
-        match is_admitted {
-            true => _ = left_out.remove(&object),
-            false => left_out.extend(class_if_for(record, &host).map(|class| (object, class))),
-        }
-        count += 1;
-        progress.set(format_args!("Read {count} objects"));
-    })
-    .await?;
+    let (options, mut unused) =
+        (Options { namespace: namespace.map(Into::into), ..Options::default() }, Unused::default());
+    let world =
+        World::read_with(config, &options, &mut |Sighting { key, record, is_admitted, .. }| {
+            let object = ObjectRef::new(record.kind(), key.clone());
+            unused.note(&object, record);
+            match is_admitted {
+                true => _ = left_out.remove(&object),
+                false => left_out.extend(class_if_for(record, &host).map(|class| (object, class))),
+            }
+            count += 1;
+            progress.set(format_args!("Read {count} objects"));
+        })
+        .await?;
     progress.set("Building the routes");
     let renderers = render(&world);
     let gateways = renderers.iter().map(|(name, renderer)| Gateway {
@@ -39,6 +51,9 @@ pub async fn explain(config: Config, request: &Request) -> Result<Explanation, E
     let mut answer = isoline_explain::explain(&subject, request)?;
     answer.sources = sources(&world, &answer);
     answer.notes.extend(caveats(&world, &answer));
+    if !answer.is_served() && world.server.is_none() {
+        answer.notes.extend(unused.notes(&world));
+    }
     answer.notes.extend(left_out.iter().map(|(object, class)| {
         format!(
             "{object} names this host, but is left out: it has {class}. See --ingress-class-name \
@@ -46,6 +61,39 @@ pub async fn explain(config: Config, request: &Request) -> Result<Explanation, E
         )
     }));
     Ok(answer)
+}
+
+/// Objects in files that may count as absent, with no verdict to say so.
+#[derive(Default)]
+struct Unused {
+    broken: BTreeMap<ObjectRef, String>,
+    of_gateway_api: BTreeSet<ObjectRef>,
+}
+
+impl Unused {
+    fn note(&mut self, object: &ObjectRef, record: &Record) {
+        self.broken.remove(object);
+        if let Record::Malformed(_, fault) = record {
+            self.broken.insert(object.clone(), fault.to_string());
+        } else if object.kind.is_route() || object.kind == Kind::Gateway {
+            self.of_gateway_api.insert(object.clone());
+        }
+    }
+
+    fn notes(&self, world: &World) -> impl Iterator<Item = String> {
+        let named = |object| format!("{object} ({})", world.place_of(object).unwrap_or_default());
+        let broken = self.broken.iter().take(MOST_NAMED).map(move |(object, fault)| {
+            format!("{} cannot be read, and counts as absent: {fault}", named(object))
+        });
+        let foreign = self.of_gateway_api.iter().filter(|it| !world.verdicts.contains_key(it));
+        broken.chain(foreign.take(MOST_NAMED).map(move |object| {
+            let controller = &world.config.compile.gateways.controller_name;
+            format!(
+                "{} is left out: these files do not lead from it to a GatewayClass of {controller}.",
+                named(object)
+            )
+        }))
+    }
 }
 
 /// The class of `record` in words, if it is an HTTPProxy or an Ingress that names `host`.

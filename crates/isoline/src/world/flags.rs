@@ -34,18 +34,23 @@ pub struct Flags {
 
 impl Flags {
     /// The settings. Unless a flag names the cluster, `$KUBECONFIG` does, as for kubectl.
-    pub async fn load(&self) -> Result<Config, Error> {
+    /// `context` is one of that kubeconfig's, in place of its current one.
+    pub async fn load(&self, context: Option<&str>) -> Result<Config, Error> {
+        let access_by = |configured| match (self.access(configured), context) {
+            (Access::Kubeconfig(path), Some(name)) => Access::Context(path, name.into()),
+            (access, _) => access,
+        };
         let given = match self.serve.object()? {
             None => Given::with_file(&self.serve)?,
             Some((key, access)) => {
-                match isoline_kube::read_object(self.access(access), &object_path(&key)).await {
+                match isoline_kube::read_object(access_by(access), &object_path(&key)).await {
                     Ok(json) => Given::with_object(&self.serve, &key, &json)?,
                     Err(cause) => return Err(Error::Object(key, cause)),
                 }
             }
         };
         let mut config = given.resolve()?;
-        config.cluster.access = self.access(config.cluster.access);
+        config.cluster.access = access_by(config.cluster.access);
         Ok(config)
     }
 

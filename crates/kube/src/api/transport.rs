@@ -1,6 +1,6 @@
 //! Connections and credentials, from the `kube` crate.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -97,12 +97,14 @@ impl Transport for KubeTransport {
 /// Runs on a thread of its own, since a credential plugin may block for long.
 async fn load(access: Access) -> Result<(Uri, Client), Error> {
     let runtime = tokio::runtime::Handle::current();
+    let from_file = move |path: PathBuf, context| {
+        let config = runtime.block_on(read_kubeconfig(&path, context));
+        let built = config.map_err(|error| describe_kubeconfig(&error)).and_then(build);
+        built.map_err(|cause| Error::Kubeconfig { path, cause })
+    };
     let loading = tokio::task::spawn_blocking(move || match access {
-        Access::Kubeconfig(path) => runtime
-            .block_on(read_kubeconfig(&path))
-            .map_err(|error| describe_kubeconfig(&error))
-            .and_then(build)
-            .map_err(|cause| Error::Kubeconfig { path, cause }),
+        Access::Kubeconfig(path) => from_file(path, None),
+        Access::Context(path, name) => from_file(path, Some(name)),
         Access::InCluster => Config::incluster()
             .map_err(|error| error.to_string())
             .and_then(build)
@@ -111,9 +113,9 @@ async fn load(access: Access) -> Result<(Uri, Client), Error> {
     loading.await?
 }
 
-async fn read_kubeconfig(path: &Path) -> Result<Config, KubeconfigError> {
-    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default())
-        .await
+async fn read_kubeconfig(path: &Path, context: Option<String>) -> Result<Config, KubeconfigError> {
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
 }
 
 pub(crate) fn build(mut config: Config) -> Result<(Uri, Client), String> {

@@ -76,6 +76,17 @@ fn a_cluster_is_only_read_and_its_differences_from_contour_are_listed() {
         assert!(tap.count(|line| line.starts_with("GET /api/v1/secrets")) > 0);
         assert_eq!(tap.count(|line| !line.starts_with("GET ")), 0);
 
+        let config = std::fs::read_to_string(tap.kubeconfig())?;
+        lab.write(
+            "astray",
+            config.replace(r#""current-context":"tap""#, r#""current-context":"gone""#),
+        )?;
+        text(&lab, "--cluster --kubeconfig astray", 2).await?;
+        assert_eq!(
+            report(&lab, "--cluster --kubeconfig astray --context tap", 1).await?["findings"],
+            found["findings"]
+        );
+
         let guest = format!("--cluster --kubeconfig {}", cluster.kubeconfig(User::Guest).display());
         let refused = text(&lab, &guest, 2).await?;
         assert!(refused.contains("httpproxies"), "{refused}");

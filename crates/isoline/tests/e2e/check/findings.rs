@@ -42,11 +42,13 @@ fn the_exit_code_tells_valid_from_faulty_from_unreadable() {
         let quickstart = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/quickstart");
         let printed = text(&lab, &format!("--strict '{quickstart}'"), 0).await?;
         assert_eq!(printed, "Valid: no faults in 6 objects from 2 files.\n");
+        lab.write("blank.yaml", "\n")?;
         lab.write("bad-config.yaml", "timeout: {}")?;
         for (arguments, code, result, mention) in [
             ("foreign.yaml", 0, "valid", "is not applied"),
             ("foreign.yaml --strict", 1, "faults", "is not applied"),
-            ("- </dev/null --strict", 1, "faults", "no object of a kind"),
+            ("- <blank.yaml --strict", 1, "faults", "no object of a kind"),
+            ("- </dev/null", 2, "unreadable", "standard input is empty"),
             ("absent.yaml services.yaml", 2, "unreadable", "No such file"),
             ("services.yaml -c bad-config.yaml", 2, "unreadable", "timeouts"),
             ("--cluster", 2, "unreadable", ".kube/config"),
@@ -159,6 +161,28 @@ fn serve_names_each_foreign_annotation_once_and_access_rules_first() {
         for untold in ["force-ssl-redirect", "key-auth", "auth-type"] {
             assert!(!log.contains(untold), "{log}");
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_ingress_that_hardly_means_what_it_says_gets_warnings() {
+    isolated(async |lab| {
+        let path =
+            format!("{{path: '/api/.*', pathType: Prefix, backend: {}}}", support::backend("a"));
+        let spec = format!(
+            "tls: [{{hosts: [shp.test], secretName: key}}]\nrules: [{{host: shop.test, http: {{paths: [{path}]}}}}]"
+        );
+        let switches = "annotations: {ingress.kubernetes.io/force-ssl-redirect: 'True', kubernetes.io/ingress.allow-http: 'no'}";
+        let ingress = manifest::with_metadata(&manifest::ingress("shop", &spec), switches);
+        lab.write("shop.yaml", ingress + &support::services("default"))?;
+        let found = report(&lab, "shop.yaml --allow-missing Secret", 0).await?;
+        let mut warnings = rows(&found["findings"], &["/severity", "/code", "/field"]);
+        warnings.retain(|row| row.starts_with("warning"));
+        warnings.sort();
+        insta::assert_snapshot!("sloppy_ingress", warnings.join("\n"));
+        assert!(found.to_string().contains("did you mean `shop.test`?"), "{found}");
+
         Ok(())
     });
 }

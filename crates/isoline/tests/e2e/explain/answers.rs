@@ -179,3 +179,18 @@ async fn rejection_is_told(lab: &Lab) -> Result<()> {
     })
     .await
 }
+
+#[test]
+fn an_object_that_counts_as_absent_is_named_and_flags_of_check_and_curl_are_taken() {
+    isolated(async |lab| {
+        let service = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: '80'}]}\n---\n";
+        let gateway = "apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: edge}\n\
+                       spec: {gatewayClassName: isoline, listeners: [{name: a, port: 80, protocol: HTTP}]}\n";
+        lab.write("all.yaml", [service, gateway].concat())?;
+        let notes =
+            explanation(&lab, "-fL -A probe shop.test --from all.yaml -n shop").await?.notes;
+        assert!(notes[0].starts_with("Service shop/web (all.yaml:1) cannot be read"), "{notes:?}");
+        assert!(notes[1].starts_with("Gateway shop/edge (all.yaml:6) is left out"), "{notes:?}");
+        Ok(())
+    });
+}
