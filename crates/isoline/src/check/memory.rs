@@ -26,16 +26,16 @@ const SETUPS: [Setup; 2] = [
     Setup {
         layout: "standard",
         statistics: "full",
-        replica: [(22.0, 2.38), (26.0, 5.29), (32.0, 12.14)],
-        replica_peak: [(23.0, 3.60), (30.0, 6.47), (37.0, 13.50)],
-        envoy: [(143.0, 74.44), (228.0, 151.46), (273.0, 189.55)],
+        replica: [(26.0, 2.27), (28.0, 5.54), (35.0, 12.47)],
+        replica_peak: [(27.0, 3.36), (32.0, 6.46), (44.0, 13.10)],
+        envoy: [(145.0, 75.49), (224.0, 153.59), (273.0, 191.20)],
     },
     Setup {
         layout: "sharded",
         statistics: "lean",
-        replica: [(22.0, 2.68), (27.0, 5.07), (33.0, 12.04)],
-        replica_peak: [(23.0, 3.67), (30.0, 6.11), (41.0, 12.65)],
-        envoy: [(105.0, 36.52), (172.0, 92.42), (235.0, 152.81)],
+        replica: [(26.0, 2.59), (28.0, 5.16), (36.0, 12.05)],
+        replica_peak: [(26.0, 3.32), (33.0, 5.94), (42.0, 12.97)],
+        envoy: [(106.0, 36.66), (172.0, 92.44), (235.0, 152.87)],
     },
 ];
 /// For each stream of an Envoy with Contour's bootstrap, which opens one for each cluster and two
