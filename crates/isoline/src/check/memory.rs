@@ -40,7 +40,7 @@ const SETUPS: [Setup; 2] = [
 ];
 /// For each stream of an Envoy with Contour's bootstrap, which opens one for each cluster and two
 /// for each TLS host.
-const STREAM_KIB: f64 = 1.57;
+const STREAM_KIB: f64 = 1.56;
 /// A key pair with more PEM than this is nearer to the RSA chain than to the ECDSA leaf.
 const MOST_LEAF_BYTES: usize = 3000;
 
