@@ -18,4 +18,5 @@ mod trace;
 pub use answer::*;
 pub use request::{Error, Question, Request};
 pub use subject::{Gateway, Pods, Subject};
+pub use tls::covers;
 pub use trace::explain;

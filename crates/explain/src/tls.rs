@@ -33,8 +33,9 @@ pub fn describe(handshake: &Handshake, server_name: Option<&str>, now: Timestamp
     }
 }
 
-/// A certificate's wildcard stands for one label.
-fn covers(listed: &str, name: &str) -> bool {
+/// Whether a name `listed` in a certificate is good for `name`. Both are in lower case, and a
+/// wildcard stands for one label.
+pub fn covers(listed: &str, name: &str) -> bool {
     match listed.strip_prefix("*.") {
         Some(suffix) => name.split_once('.').is_some_and(|(_, rest)| rest == suffix),
         None => listed == name,

@@ -6,11 +6,12 @@ use isoline_api::Record;
 use isoline_api::record::ForeignAnnotation;
 use isoline_base::{Key, Kind, ObjectRef, Str};
 
-use super::finding::{Clue, Finding, Severity, Spot, counted};
+use super::finding::{Clue, Finding, Severity, Spot};
 use super::inventory::Inventory;
 use super::spelling::Speller;
 use super::usage;
 use super::written::is_of_another_controller;
+use crate::terminal::counted;
 use crate::world::World;
 
 /// The code of an annotation that would have kept requests out.

@@ -8,11 +8,12 @@ use isoline_model::{Contribution, Diagnostic, Reason, Topic};
 use isoline_vet::{CertificateFacts, certificate_facts};
 use jiff::Timestamp;
 
-use super::finding::{Clue, Finding, Severity, Spot, counted};
+use super::finding::{Clue, Finding, Severity, Spot};
 use super::inventory::Inventory;
 use super::lack::{Lack, Need};
 use super::spelling::few;
 use super::{probe, usage};
+use crate::terminal::counted;
 use crate::world::World;
 
 const DAY: i64 = 24 * 60 * 60;
@@ -87,12 +88,7 @@ fn wrong_name(contribution: &Contribution, known: &Known<'_>) -> Option<Finding>
     let Contribution { origin, host, tls, .. } = contribution;
     let secret = &tls.as_ref()?.certificate.secret;
     let names = &known.get(secret)?.0.as_ref()?.names;
-    let covers = |name: &String| {
-        let domain = name.strip_prefix("*.");
-        let parent = host.split_once('.').map(|it| it.1);
-        host.eq_ignore_ascii_case(name)
-            || domain.zip(parent).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
-    };
+    let covers = |name: &String| isoline_explain::covers(&name.to_ascii_lowercase(), host);
     if names.is_empty() || names.iter().any(covers) || probe::is_made_up(host) {
         return None;
     }

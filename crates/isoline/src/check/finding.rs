@@ -85,8 +85,3 @@ impl Finding {
         self
     }
 }
-
-/// A number and its noun, as in "1 error" and "2 errors".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -146,6 +146,6 @@ async fn read(args: &Args, progress: &Progress) -> Result<(World, Inventory), Er
     };
     let namespace = args.namespace.as_deref().map(Into::into);
     let options = world::Options { lenient: true, namespace };
-    let world = World::read_with(config, &options, &mut witness).await?;
+    let world = World::read(config, &options, &mut witness).await?;
     Ok((world, inventory))
 }

@@ -2,10 +2,10 @@
 
 use super::contour::Difference;
 use super::excerpt::Excerpt;
-use super::finding::{Severity, counted};
+use super::finding::Severity;
 use super::memory::Memory;
 use super::report::{Location, Outcome, Placed, Report, Summary};
-use crate::terminal::{Line, Screen, Style, Table};
+use crate::terminal::{Line, Screen, Style, Table, counted};
 
 pub fn report(report: &Report, screen: &mut Screen) {
     report.findings.iter().for_each(|it| finding(it, screen));

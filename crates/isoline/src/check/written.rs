@@ -5,9 +5,10 @@ use isoline_base::{Kind, ObjectRef};
 use isoline_files::{FileError, ParseError, Reason, known_fields};
 use strum::VariantArray;
 
-use super::finding::{Finding, Severity, Spot, UNREADABLE, counted};
+use super::finding::{Finding, Severity, Spot, UNREADABLE};
 use super::inventory::Inventory;
 use super::spelling::{Speller, few};
+use crate::terminal::counted;
 use crate::world::World;
 
 const UNKNOWN: &str = "unknown field";

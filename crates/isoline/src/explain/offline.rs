@@ -28,7 +28,7 @@ pub async fn explain(
     let (options, mut unused) =
         (Options { namespace: namespace.map(Into::into), ..Options::default() }, Unused::default());
     let world =
-        World::read_with(config, &options, &mut |Sighting { key, record, is_admitted, .. }| {
+        World::read(config, &options, &mut |Sighting { key, record, is_admitted, .. }| {
             let object = ObjectRef::new(record.kind(), key.clone());
             unused.note(&object, record);
             match is_admitted {

@@ -2,7 +2,7 @@
 
 use isoline_explain::{Backend, Certificate, Explanation, Fault, Miss, Outcome, Route};
 
-use crate::terminal::{Line, Screen, Style, Table};
+use crate::terminal::{Line, Screen, Style, Table, listed};
 
 /// `-o json` has all.
 const MOST_ADDRESSES: usize = 8;
@@ -160,8 +160,5 @@ fn backend(backend: &Backend) -> [Line; 2] {
 }
 
 pub fn some(items: &[String]) -> String {
-    match items.split_at_checked(MOST_ADDRESSES) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => items.join(", "),
-    }
+    listed(items, MOST_ADDRESSES)
 }

@@ -61,14 +61,6 @@ pub struct Flags {
     pub timeout: u64,
 }
 
-impl Default for Flags {
-    fn default() -> Self {
-        let (replica, kubeconfig, context, namespace, selector, debug_port) = Default::default();
-        let timeout = DEFAULT_TIMEOUT;
-        Self { replica, kubeconfig, context, namespace, selector, debug_port, timeout }
-    }
-}
-
 /// One replica, as a person names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {

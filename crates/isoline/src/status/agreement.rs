@@ -10,8 +10,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::report::{Report, Versions, count, span};
+use super::report::{Report, Versions, span};
 use crate::replicas::{Replica, RequestError};
+use crate::terminal::counted;
 
 /// The time between the two looks.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -143,7 +144,7 @@ fn lasting_differences<'a>(
 impl Difference {
     /// The rest of a sentence about the replica.
     pub fn describe(&self) -> String {
-        let (time, resources) = (span(self.seconds), count(self.resources, "resource"));
+        let (time, resources) = (span(self.seconds), counted(self.resources, "resource"));
         let resources = format!("{resources}, such as {}", self.examples.join(", "));
         if !self.behind {
             return format!(

@@ -9,9 +9,11 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::Error;
-use super::report::{HEARTBEAT, Sighting, Step, count, span};
+use super::report::{HEARTBEAT, Sighting, Step, span};
 use crate::replicas::Replica;
-use crate::terminal::{Line, Output, Reader, Screen, Style, clean, print_json_line};
+use crate::terminal::{
+    Line, Output, Reader, Screen, Style, clean, counted, listed, print_json_line,
+};
 
 /// `-o json` has all.
 const MOST_NAMED: usize = 4;
@@ -103,7 +105,7 @@ fn describe(replica: &str, sighting: &Sighting, screen: &mut Screen) {
         Step::Received { deleted: false } => say(Style::Strong, "received", object.clone()),
         Step::Compiled { others, faults } => {
             let company =
-                (*others > 0).then(|| format!(", with {}", count(*others, "other event")));
+                (*others > 0).then(|| format!(", with {}", counted(*others, "other event")));
             say(Style::Plain, "compiled", format!("{object}{}", company.unwrap_or_default()));
             faults.iter().for_each(|fault| say(Style::Warning, "fault", fault.clone()));
         }
@@ -123,15 +125,12 @@ fn describe(replica: &str, sighting: &Sighting, screen: &mut Screen) {
             say(Style::Bad, "rejected", format!("{envoy}: {}: {message}", some(resources)));
         }
         Step::Lost { count: lost } => {
-            say(Style::Warning, "lost", format!("{}, which came too fast", count(*lost, "step")));
+            say(Style::Warning, "lost", format!("{}, which came too fast", counted(*lost, "step")));
         }
         Step::Unknown => {}
     }
 }
 
 fn some(names: &[String]) -> String {
-    match names.split_at_checked(MOST_NAMED) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
+    listed(names, MOST_NAMED)
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use isoline_kube::Position;
 use serde::{Deserialize, Serialize};
 
+use crate::terminal::counted;
+
 /// Longer than Envoy takes to load 25,000 hosts, or the compiler to compile them.
 const MOST_LAG: f64 = 5.0;
 
@@ -38,7 +40,7 @@ pub struct Report {
 
 impl Report {
     /// The age of its watches, if that is too much.
-    pub fn watch_lag(&self) -> Option<f64> {
+    fn watch_lag(&self) -> Option<f64> {
         self.watch_age_seconds.filter(|age| *age >= isoline_balance::LAGGING.as_secs_f64())
     }
 
@@ -46,11 +48,16 @@ impl Report {
         self.backlog_seconds >= MOST_LAG
     }
 
+    /// Whether its watches or its compiler are.
+    pub fn is_lagging(&self) -> bool {
+        self.watch_lag().is_some() || self.is_backlogged()
+    }
+
     /// What it knows to be wrong with itself, each as the rest of a sentence about it.
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let watches = self.watch_lag().map(span);
         let backlog = self.is_backlogged().then(|| span(self.backlog_seconds));
-        let files = (self.broken_files > 0).then(|| count(self.broken_files, "broken file"));
+        let files = (self.broken_files > 0).then(|| counted(self.broken_files, "broken file"));
         let unready = if self.holdings.is_empty() {
             "has not read every object yet"
         } else {
@@ -107,11 +114,16 @@ impl Envoy {
         self.lag_seconds >= MOST_LAG
     }
 
+    /// Its lag, for a table.
+    pub fn lag(&self) -> String {
+        if self.pending == 0 { "0".into() } else { span(self.lag_seconds) }
+    }
+
     /// What is wrong with it, each as a sentence.
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let Self { node, pending, .. } = self;
         let lag = self.is_lagging().then(|| {
-            let (time, owed) = (span(self.lag_seconds), count(*pending, "resource"));
+            let (time, owed) = (span(self.lag_seconds), counted(*pending, "resource"));
             format!("Envoy {node} is {time} behind: it has not answered for {owed}.")
         });
         let rejection = self.rejected.iter().map(move |Rejection { resource, message }| {
@@ -215,9 +227,4 @@ pub fn span(seconds: f64) -> String {
         ..7200.0 => format!("{:.0} min", seconds / 60.0),
         _ => format!("{:.0} h", seconds / 3600.0),
     }
-}
-
-/// Such as `1 host` or `2 hosts`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

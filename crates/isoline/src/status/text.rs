@@ -1,8 +1,8 @@
 //! The status, for people.
 
-use super::report::{Envoy, count, span};
+use super::report::{Envoy, span};
 use super::{Member, Status};
-use crate::terminal::{Line, Screen, Style, Table};
+use crate::terminal::{Line, Screen, Style, Table, counted};
 
 /// A whole fleet may have the same fault. `-o json` has all.
 const MOST_PROBLEMS: usize = 10;
@@ -31,8 +31,9 @@ pub fn describe(status: &Status, screen: &mut Screen) {
     match envoy_count {
         0 => screen.line(Style::Warning.of("No Envoy is connected.")),
         _ if status.problems.is_empty() => {
-            screen
-                .line(Style::Good.of(format_args!("{} up to date.", count(envoy_count, "Envoy"))));
+            screen.line(
+                Style::Good.of(format_args!("{} up to date.", counted(envoy_count, "Envoy"))),
+            );
         }
         _ => {}
     }
@@ -66,7 +67,7 @@ fn replica_row(member: &Member) -> Vec<Line> {
         (_, Some(_)) => Style::Bad.of("differs"),
         _ if member.terminating => Style::Faint.of("stopping"),
         (Some(report), _) if member.error.is_none() => match report.ready {
-            _ if report.watch_lag().is_some() || report.is_backlogged() => Style::Bad.of("lagging"),
+            _ if report.is_lagging() => Style::Bad.of("lagging"),
             true => Style::Good.of("current"),
             false if report.holdings.is_empty() => Style::Warning.of("starting"),
             false => Style::Warning.of("not ready"),
@@ -109,7 +110,7 @@ fn envoys(members: &[Member]) -> Table {
 
 fn lag(envoy: &Envoy) -> Line {
     let style = if envoy.is_lagging() { Style::Bad } else { Style::Plain };
-    style.of(if envoy.pending == 0 { "0".into() } else { span(envoy.lag_seconds) })
+    style.of(envoy.lag())
 }
 
 fn rejection(envoy: &Envoy) -> Line {

@@ -6,6 +6,7 @@
 mod line;
 mod progress;
 mod table;
+mod words;
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
@@ -15,6 +16,7 @@ use serde::Serialize;
 pub use line::{Line, Style, clean};
 pub use progress::Progress;
 pub use table::Table;
+pub(crate) use words::{counted, listed};
 
 /// The value of `-o`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -126,14 +126,6 @@ impl World {
     /// `witness` sees every object, admitted or not. Where it sees one twice, the later counts.
     pub async fn read(
         config: Config,
-        witness: &mut (dyn FnMut(Sighting<'_>) + Send),
-    ) -> Result<Self, Error> {
-        Self::read_with(config, &Options::default(), witness).await
-    }
-
-    /// As [`Self::read`], with a say in how manifests are read.
-    pub async fn read_with(
-        config: Config,
         options: &Options,
         witness: &mut (dyn FnMut(Sighting<'_>) + Send),
     ) -> Result<Self, Error> {

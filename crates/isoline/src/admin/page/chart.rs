@@ -5,7 +5,8 @@ use std::time::Duration;
 use isoline_xds::{Period, Propagation};
 use maud::{Markup, html};
 
-use crate::status::report::{count, span};
+use crate::status::report::span;
+use crate::terminal::counted;
 
 /// The plot's edges.
 const LEFT: usize = 56;
@@ -44,7 +45,7 @@ pub fn section(periods: &[Period]) -> Markup {
             }
             p.faint {
                 @if acks == 0 { "No change has reached an Envoy in that time." } @else {
-                    (count(acks, "ACK")) ": " span.key.mean {} "mean " (span(total.as_secs_f64() / acks as f64))
+                    (counted(acks, "ACK")) ": " span.key.mean {} "mean " (span(total.as_secs_f64() / acks as f64))
                     ", " span.key.slowest {} "slowest " (span(slowest.as_secs_f64()))
                 }
             }
@@ -57,7 +58,7 @@ fn bar(x: usize, width: usize, period: &Period) -> Markup {
     let slowest = period.slowest.as_secs_f64();
     html! {
         g {
-            title { (count(period.acks as usize, "ACK")) ": mean " (span(mean)) ", slowest " (span(slowest)) }
+            title { (counted(period.acks as usize, "ACK")) ": mean " (span(mean)) ", slowest " (span(slowest)) }
             @for (class, seconds) in [("slowest", slowest), ("mean", mean)] {
                 @let y = height(seconds).min(BOTTOM - 1.0);
                 rect class=(class) x=(x) y=(y) width=(width) height=(BOTTOM - y) {}

@@ -8,7 +8,8 @@ use maud::{Markup, html};
 
 use super::text;
 use crate::admin::Outlook;
-use crate::status::report::{Envoy, Report, count, span};
+use crate::status::report::{Envoy, Report};
+use crate::terminal::counted;
 
 const MOST_ENVOYS: usize = 100;
 const NO_ZONE: &str = "no zone";
@@ -33,7 +34,7 @@ impl<'a> Fleet<'a> {
             name: outlook.election.as_ref().map_or("this replica", |it| pod(&it.identity)).into(),
             zone: report.zone.as_deref().unwrap_or(NO_ZONE).into(),
             envoys: report.envoys.len(),
-            is_fresh: report.watch_lag().is_none() && !report.is_backlogged(),
+            is_fresh: !report.is_lagging(),
         };
         let neighbours = outlook.neighbours.get();
         let others = neighbours.iter().flatten().map(|other| Replica {
@@ -78,7 +79,7 @@ impl<'a> Fleet<'a> {
                 table {
                     @for (zone, replicas) in &zones {
                         @let envoys = replicas.iter().map(|(_, it)| it.envoys).sum();
-                        tr.zone { th colspan="4" { (text(zone)) " · " (count(envoys, "Envoy")) } }
+                        tr.zone { th colspan="4" { (text(zone)) " · " (counted(envoys, "Envoy")) } }
                         @for (is_own, replica) in replicas { (replica.row(*is_own, most)) }
                     }
                 }
@@ -140,7 +141,7 @@ fn envoy_row(envoy: &Envoy) -> Markup {
             td { (text(envoy.zone.as_deref().unwrap_or("–"))) }
             td { (text(envoy.version.as_deref().unwrap_or("–"))) }
             td { (envoy.protocol) }
-            td.bad[envoy.is_lagging()] { @if envoy.pending == 0 { "0" } @else { (span(envoy.lag_seconds)) } }
+            td.bad[envoy.is_lagging()] { (envoy.lag()) }
             td.bad[envoy.rejecting > 0] {
                 (text(envoy.rejections().as_deref().unwrap_or("–")))
                 @if let Some(last) = &envoy.last_rejection { ": " (text(&last.rejection.message)) }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::{link, text};
 use crate::admin::parameter;
 use crate::pipeline::{Busy, Fault, Found, Host, Inquirer};
-use crate::status::report::count;
+use crate::terminal::counted;
 
 const PER_PAGE: usize = 50;
 
@@ -35,7 +35,7 @@ impl Search {
             Ok(Found { faulty: 0, .. }) => None,
             Ok(Found { faulty, .. }) => {
                 let noun = if self.text.is_empty() { "host" } else { "matching host" };
-                Some(format!("Faults on {}.", count(*faulty, noun)))
+                Some(format!("Faults on {}.", counted(*faulty, noun)))
             }
             Err(busy) => Some(format!("The hosts cannot be listed: {busy}.")),
         }
@@ -62,7 +62,7 @@ impl Search {
             |page: usize| link([("q", &self.text), ("page", &(page + 1).to_string())], "hosts");
         html! {
             p.faint {
-                span #tally { (count(*matching, "host")) ", " (faulty) " with faults" }
+                span #tally { (counted(*matching, "host")) ", " (faulty) " with faults" }
                 @if self.page > 0 { " · " a #previous href=(to(self.page - 1)) { "previous" } }
                 @if first + PER_PAGE < *matching { " · " a #next href=(to(self.page + 1)) { "next" } }
             }

@@ -12,8 +12,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::fleet::Fleet;
 use super::{Admin, Body, respond};
-use crate::status::report::{Envoy, Report, count};
-use crate::terminal::clean;
+use crate::status::report::{Envoy, Report};
+use crate::terminal::{clean, counted};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
@@ -78,7 +78,7 @@ fn summary(problems: &[String], all_clear: &str, report: &Report) -> Markup {
         ul #summary .(if problems.is_empty() { "well" } else { "unwell" }) {
             @for problem in problems.iter().take(MOST_PROBLEMS) { li { (text(problem)) } }
             @match problems.len() {
-                0 => { li { (all_clear) " " (count(report.envoys.len(), "Envoy")) " up to date on this replica." } }
+                0 => { li { (all_clear) " " (counted(report.envoys.len(), "Envoy")) " up to date on this replica." } }
                 all if all > MOST_PROBLEMS => { li { "and " (all - MOST_PROBLEMS) " more" } }
                 _ => {}
             }
